@@ -63,7 +63,7 @@ def dual_dice(
     model, features: as in fqe, whose features these are. So the two do not check each other.
     """
     horizon = check_question(gamma, horizon, log)
-    log = align(log, policy)
+    log, policy = align(log, policy)
     model = choose_model(log, model, features)
     method = f"DualDICE ({model})"
     try:

@@ -29,7 +29,7 @@ def direct_method(
     calculation that tabular FQE makes. Otherwise the model is a set of networks, and is simulated.
     """
     horizon = check_question(gamma, horizon, log)
-    log = align(log, policy)
+    log, policy = align(log, policy)
     if choose_model(log, "auto") == "tabular":
         return replace(fqe(log, policy, gamma, horizon), method="Direct method (tabular)")
     from ope.dynamics import simulate

@@ -51,7 +51,7 @@ def fqe(
     features: for the linear model, a function (observations, actions) -> [n, p] to replace the quadratic.
     """
     horizon = check_question(gamma, horizon, log)
-    log = align(log, policy)
+    log, policy = align(log, policy)
     model = choose_model(log, model, features)
     method = f"FQE ({model})"
     try:

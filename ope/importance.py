@@ -34,7 +34,7 @@ def importance_sampling(
     seed: for the clone.
     """
     horizon = check_question(gamma, horizon, log)
-    log = align(log, policy)
+    log, policy = align(log, policy)
     require_reach(log, gamma, horizon)
     logger = resolve_behavior(log, behavior, seed)
     log = log.head(horizon)

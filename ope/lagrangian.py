@@ -74,7 +74,7 @@ def regularized_dice(
     switches: any of alpha_q, alpha_zeta, alpha_r, positive and multiplier, to override the preset's.
     """
     horizon = check_question(gamma, math.inf, log)
-    log = align(log, policy)
+    log, policy = align(log, policy)
     chosen = _choose(preset, switches)
     if not isinstance(steps, int) or steps < 1:
         raise ValueError(f"steps must be a whole number from 1 up, not {steps!r}.")

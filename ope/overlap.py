@@ -149,7 +149,7 @@ def _behavior_log_probabilities(log: Log, behavior: Policy | None) -> Array:
         return np.log(log.probabilities)
     if is_point_mass(behavior, log.actions):
         raise ValueError(f"A deterministic behavior policy has no density to divide by. {INSTEAD}")
-    log = align(log, behavior)
+    log, behavior = align(log, behavior)
     logs = behavior.log_probabilities(log.observations, log.actions)
     require(
         np.isfinite(logs), "the given behavior policy never takes the logged action {value}.", log.actions

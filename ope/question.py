@@ -33,11 +33,11 @@ def check_log(log: object) -> None:
         raise TypeError(f"Expected a Log, not {type(log).__name__}. Read it with ope.read_log first.")
 
 
-def align(log: Log, policy: Policy) -> Log:
+def align(log: Log, policy: Policy) -> tuple[Log, Policy]:
     """Check that the policy fits the log. Floats such as 2.0 become integers where the policy is discrete."""
     check_policy(policy)
     if not isinstance(policy, CategoricalPolicy):
-        return log
+        return log, policy
     choices = policy.probabilities(log.observations[:1]).shape[1]
     actions = log.actions.reshape(-1)
     whole = len(actions) == len(log) and (is_integer(actions) or (actions % 1 == 0).all())
@@ -52,7 +52,7 @@ def align(log: Log, policy: Policy) -> Log:
     if isinstance(policy, TabularPolicy) and not is_integer(log.observations):
         states, following = policy.states(log.observations), log.next_observations.reshape(-1)
         log = replace(log, observations=states, next_observations=following.astype(np.int64))
-    return log
+    return log, policy
 
 
 def require_reach(log: Log, gamma: float, horizon: float) -> None:

@@ -44,7 +44,7 @@ def doubly_robust(
     behavior, bandwidth: as in importance_sampling. The kernel blurs only the correction, not V.
     """
     horizon = check_question(gamma, horizon, log)
-    log = align(log, policy)
+    log, policy = align(log, policy)
     model, rng = choose_model(log, model), np.random.default_rng(seed)
     head = log.head(horizon)
     weights = Weights(head, policy, resolve_behavior(log, behavior, seed), bandwidth, clip=None)
