@@ -3,7 +3,7 @@ BIN := .venv/bin
 READY := .venv/installed
 CHAPTERS := $(patsubst notebooks/src/%.md,notebooks/%.ipynb,$(sort $(wildcard notebooks/src/*.md)))
 
-.PHONY: run test book lint chapters peers
+.PHONY: run test book site lint chapters peers
 
 run: $(READY)
 	$(BIN)/python fqe.py $(ARGS)
@@ -13,6 +13,12 @@ test: $(READY)
 
 book: $(READY)
 	$(BIN)/jupyter lab --ServerApp.root_dir=. $(firstword $(CHAPTERS)) $(ARGS)
+
+# From scratch each time, since an incremental build would not repeat its warnings.
+site: $(READY)
+	rm -rf build/site
+	$(BIN)/python -m sphinx --quiet --fail-on-warning --conf-dir site --doctree-dir build/site/doctrees . build/site/html
+	@echo "Open build/site/html/index.html"
 
 lint: $(READY)
 	$(BIN)/ruff check .
@@ -33,5 +39,5 @@ peers:
 
 $(READY): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --constraint constraints.txt --editable ".[book,test,lint]"
+	$(BIN)/python -m pip install --constraint constraints.txt --editable ".[book,site,test,lint]"
 	touch $@

@@ -21,6 +21,15 @@ dependencies:
   - distributed>=2024.8
   - nbval>=0.11,<0.12
   - pytest>=8,<10
+  - beautifulsoup4>=4.12,<5
+  - h5py>=3.8
+  - furo>=2024.8
+  - myst-nb>=1.4,<2
+  - myst-parser>=5,<6
+  - sphinx>=8.2,<10
   - pip
   - pip:
+      - icu-sepsis>=2.0,<3
+      - minari[hdf5]>=0.5,<0.7
+      - sphinx-mathjax-offline==0.0.2
       - --editable .
