@@ -6,6 +6,7 @@ import numpy as np
 
 from ope.arrays import Array, as_rows, find_rows, is_integer, number_rows
 from ope.encoding import Scaler, encoder
+from ope.labels import find_labels
 from ope.log import Log
 from ope.policies import CategoricalPolicy, DeterministicPolicy, Function, GaussianPolicy, Policy
 from ope.question import check_log
@@ -24,29 +25,32 @@ def clone(log: Log, stochastic: bool = False, seed: int = 0, device: str = "cpu"
     if not is_integer(log.actions):
         means = _fit_means(log, rng, device)
         if not stochastic:
-            return DeterministicPolicy(means)
-        return GaussianPolicy(
-            means, np.sqrt(np.mean(as_rows(log.actions - means(log.observations)) ** 2, axis=0))
-        )
+            return DeterministicPolicy(_by_name(means, log))
+        std = np.sqrt(np.mean(as_rows(log.actions - means(log.observations)) ** 2, axis=0))
+        return GaussianPolicy(_by_name(means, log), std)
 
-    if stochastic:
-        if log.actions.ndim > 1 or log.actions.min() < 0:
-            raise ValueError("A stochastic clone needs discrete actions numbered 0, 1, 2, ... Renumber them.")
-        labels, count = log.actions, log.actions.max() + 1
-    else:
-        labels, examples = number_rows(log.actions)
-        count = len(examples)
+    if stochastic and log.actions.ndim > 1:
+        raise ValueError("A stochastic clone needs one discrete action per step. Join the columns into one.")
+    labels, examples = number_rows(log.actions)
+    actions = log.actions[examples] if log.action_names is None else log.action_names[log.actions[examples]]
+    by_position = stochastic and is_integer(actions) and actions.min() >= 0 and actions.max() < MAX_ACTIONS
+    labels, count = (log.actions, actions.max() + 1) if by_position else (labels, len(actions))
     if count > MAX_ACTIONS:
         raise ValueError(
             f"There are {count:,} discrete actions, and the limit is {MAX_ACTIONS:,}. "
             "If they are amounts, store them as floats."
         )
     fit = _count_actions if is_integer(log.observations) else partial(_fit_classifier, rng=rng, device=device)
-    probabilities = fit(log.observations, labels, count)
+    probabilities = _by_name(fit(log.observations, labels, count), log)
     if stochastic:
-        return CategoricalPolicy(probabilities)
-    names = log.actions[examples]
-    return DeterministicPolicy(lambda observations: names[probabilities(observations).argmax(axis=1)])
+        return CategoricalPolicy(probabilities, None if by_position else actions)
+    return DeterministicPolicy(lambda observations: actions[probabilities(observations).argmax(axis=1)])
+
+
+def _by_name(fn: Function, log: Log) -> Function:
+    """A function of the log's codes, as a function of states as the file has them."""
+    names = log.state_names
+    return fn if names is None else lambda states: fn(find_labels(states, names))
 
 
 def _count_actions(observations: Array, labels: Array, count: int) -> Function:

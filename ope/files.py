@@ -1,7 +1,7 @@
 """From a CSV or Parquet file to a table whose index says where each row is in the file."""
 
 import csv
-import re
+from collections.abc import Mapping
 from pathlib import Path
 
 import pandas as pd
@@ -9,17 +9,14 @@ import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet
 
-from ope.log import check_size
+from ope.columns import Headers, match_columns, simplify
+from ope.validation import MAX_VALUES, check_size
 
 MAX_BYTES = 2 * 10**9
+MAX_COLUMNS = 10_000
 PARQUET = (".parquet", ".pq")
 SEPARATORS = ",;\t|"
 NULLABLE = {pa.int64(): pd.Int64Dtype()}  # so that an empty row doesn't turn integers into floats
-
-
-def simplify(name: object) -> str:
-    """A column's name without regard to case, spaces or hyphens."""
-    return re.sub(r"[\s_-]+", "_", str(name).strip().lower())
 
 
 def with_index(frame: pd.DataFrame) -> pd.DataFrame:
@@ -27,8 +24,8 @@ def with_index(frame: pd.DataFrame) -> pd.DataFrame:
     return frame.reset_index([name for name in frame.index.names if name is not None and name not in frame])
 
 
-def read_table(path: Path, reward: str) -> tuple[pd.DataFrame, str]:
-    """The table, and the words that introduce a row's place. The header is the line that names `reward`."""
+def read_table(path: Path, given: Headers, kinds: Mapping[str, str]) -> tuple[pd.DataFrame, str]:
+    """The table, and the words that introduce a row's place."""
     size, kind = path.stat().st_size, path.suffix.lower()
     if size > MAX_BYTES:
         raise ValueError(
@@ -36,24 +33,55 @@ def read_table(path: Path, reward: str) -> tuple[pd.DataFrame, str]:
         )
     try:
         if kind in PARQUET:
-            metadata = pyarrow.parquet.read_metadata(path)
-            check_size(metadata.num_rows, metadata.num_columns)
-            return with_index(pd.read_parquet(path)).reset_index(drop=True), f"{path}, row"
+            return _read_parquet(path), f"{path}, row"
         if kind in (".csv", ".tsv", ".txt"):
-            return _read_csv(path, reward), f"{path}, line"
+            return _read_csv(path, given, kinds), f"{path}, line"
     except UnicodeDecodeError:
         raise ValueError(f"{path} is not UTF-8 text. Save it as 'CSV UTF-8'.") from None
     except (pa.ArrowException, csv.Error) as error:
         raise ValueError(
             f"{path} is damaged or not a plain table: {' '.join(str(error).split())[:200]}"
         ) from None
+    if kind in (".xlsx", ".xlsm", ".xls", ".ods"):
+        raise ValueError(
+            f"{path} is a workbook. Save the sheet as 'CSV UTF-8', or pass pandas.read_excel(path)."
+        )
     raise ValueError(f"{path} is not a .csv, .tsv, .txt or .parquet file. Save the log as one of those.")
 
 
-def _read_csv(path: Path, reward: str) -> pd.DataFrame:
+def _read_parquet(path: Path) -> pd.DataFrame:
+    """A small file may unpack into a huge table, so its footer is checked first."""
+    metadata = pyarrow.parquet.read_metadata(path)
+    _check_width(path, metadata.num_columns)
+    check_size(metadata.num_rows, metadata.num_columns)
+    groups = [metadata.row_group(i) for i in range(metadata.num_row_groups)]
+    values = sum(group.column(i).num_values for group in groups for i in range(group.num_columns))
+    if values > MAX_VALUES or sum(group.total_byte_size for group in groups) > MAX_BYTES:
+        raise ValueError(
+            f"{path} unpacks to over the limit of {MAX_BYTES / 1e9:g} GB or {MAX_VALUES:,} values. "
+            "Use fewer columns, or a random sample of its episodes."
+        )
+    # As a dictionary, a long text that repeats is held once.
+    text = [column.path for column in metadata.schema if column.physical_type == "BYTE_ARRAY"]
+    table = pyarrow.parquet.read_table(path, read_dictionary=text)
+    return with_index(table.to_pandas()).reset_index(drop=True)
+
+
+def _read_csv(path: Path, given: Headers, kinds: Mapping[str, str]) -> pd.DataFrame:
     with path.open(encoding="utf-8-sig") as file:
         top = file.read(2**20).split("\n")[:100]
-    skipped, separator = _find_header(top, reward, path)
+    skipped, separator = _find_header(top, str((given.get("reward") or ["reward"])[0]), path)
+    headers, *sample = csv.reader(top[skipped:], delimiter=separator)
+    _check_width(path, len(headers))
+    _check_length(path, len(headers), skipped + 1)
+    # Ids and names are kept as written, since a parser of numbers makes 007 into 7. Measurements are not.
+    names, verbatim = match_columns(headers, given), []
+    for role in ("episode", "observation", "next_observation", "action"):
+        if len(names.get(role, [])) == 1:
+            position = headers.index(names[role][0])
+            fractions = any("." in row[position] for row in sample if len(row) > position)
+            if role == "episode" or kinds.get(role.removeprefix("next_")) == "text" or not fractions:
+                verbatim += names[role]
     table = pyarrow.csv.read_csv(
         path,
         pyarrow.csv.ReadOptions(skip_rows=skipped),
@@ -64,11 +92,29 @@ def _read_csv(path: Path, reward: str) -> pd.DataFrame:
             invalid_row_handler=lambda row: "error" if row.text.strip(f" {SEPARATORS}") else "skip",
         ),
         pyarrow.csv.ConvertOptions(
-            null_values=["", "nan", "NaN", "NA", "N/A", "null"], strings_can_be_null=True
+            column_types=dict.fromkeys(verbatim, pa.string()),
+            null_values=["", "nan", "NaN", "NA", "N/A", "null"],
+            strings_can_be_null=True,
         ),
     )
-    frame = table.to_pandas(types_mapper=NULLABLE.get)
+    frame = table.to_pandas(types_mapper=NULLABLE.get, split_blocks=True)
     return frame.set_axis(frame.index + skipped + 2)
+
+
+def _check_width(path: Path, columns: int) -> None:
+    if columns > MAX_COLUMNS:
+        raise ValueError(
+            f"{path} is over the limit of {MAX_COLUMNS:,} columns. Keep those that the policy uses."
+        )
+
+
+def _check_length(path: Path, columns: int, header_lines: int) -> None:
+    """Count the lines without keeping them, and stop as soon as there are too many."""
+    lines = -header_lines
+    with path.open("rb") as file:
+        while block := file.read(2**22):
+            lines += block.count(b"\n") or block.count(b"\r")
+            check_size(lines, columns)
 
 
 def _find_header(lines: list[str], reward: str, path: Path) -> tuple[int, str]:
@@ -81,6 +127,7 @@ def _find_header(lines: list[str], reward: str, path: Path) -> tuple[int, str]:
     ]
     if not found:
         first = next((line for line in lines if line.strip()), "")
+        _check_width(path, max(map(first.count, SEPARATORS)))  # the header may be too long to have been read
         raise ValueError(
             f"{path} has no header with a column {reward!r}; it starts with {first[:100]!r}. "
             "Add the header, or name the column: columns={'reward': ...}."

@@ -2,44 +2,28 @@
 
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ope.arrays import Array, as_rows, is_integer
+from ope.labels import is_text
+from ope.validation import (
+    check_size,
+    checked_flags,
+    checked_names,
+    checked_numbers,
+    checked_probabilities,
+    next_steps,
+    one_per_row,
+    require,
+)
 
 if TYPE_CHECKING:
     import pandas as pd
 
-MAX_ROWS = 20_000_000
-MAX_VALUES = 200_000_000
-
-
-class RowError(ValueError):
-    """A problem with one row. A file reader catches it to name the file's own line instead."""
-
-    def __init__(self, row: int, problem: str) -> None:
-        super().__init__(row, problem)
-        self.row, self.problem = row, problem
-
-    def __str__(self) -> str:
-        return f"Row {self.row}: {self.problem}"
-
-
-def require(valid: Array, problem: str, values: Array | None = None) -> None:
-    """Raise for the first row where `valid` is false, with that row's value in place of {value}."""
-    if not valid.all():
-        row = int(np.argmin(as_rows(valid).all(axis=1)))
-        raise RowError(row, problem if values is None else problem.replace("{value}", str(values[row])))
-
-
-def check_size(rows: int, columns: int) -> None:
-    if rows > MAX_ROWS or rows * columns > MAX_VALUES:
-        raise ValueError(
-            f"The log has {rows:,} rows of {columns} values; the limits are {MAX_ROWS:,} rows and "
-            f"{MAX_VALUES:,} values. Use a random sample of its episodes."
-        )
+__all__ = ["Log", "check_size", "require"]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -47,6 +31,7 @@ class Log:
     """What a behavior policy did. Build one with `from_arrays`, `ope.read_log` or `ope.collect`.
 
     Integer observations and actions are discrete; floating-point ones are continuous.
+    Text is kept as integer codes: `action_names[actions]` and `state_names[observations]` spell it out.
     The last row of each episode is either terminated or truncated, never both.
     """
 
@@ -58,6 +43,8 @@ class Log:
     next_observations: Array  # like observations; a placeholder wherever `has_next` is false
     has_next: Array  # [n]
     probabilities: Array | None  # [n] the behavior policy's probability or density of the logged action
+    state_names: Array | None = None  # [states] if the observations were text
+    action_names: Array | None = None  # [actions] if the actions were
 
     @classmethod
     def from_arrays(
@@ -69,28 +56,45 @@ class Log:
         truncations: ArrayLike,
         next_observations: ArrayLike | None = None,
         probabilities: ArrayLike | None = None,
+        *,
+        state_names: ArrayLike | None = None,
+        action_names: ArrayLike | None = None,
     ) -> "Log":
         """Validate and copy flat arrays, one row per step, in the order in which the steps happened.
 
         A row with both flags is terminated. A last row with neither is truncated.
         A row of `next_observations` may be all NaN (or masked), for unknown.
+        Observations and actions may be text, or codes that point into `state_names` and `action_names`.
         """
-        rewards = _one_per_row(rewards, "rewards", None).astype(float)
+        if is_text(np.asarray(observations)):
+            (observations, next_observations), state_names = _coded(
+                "observations", observations, next_observations
+            )
+        if is_text(np.asarray(actions)):
+            (actions, _), action_names = _coded("actions", actions)
+        rewards = one_per_row(rewards, "rewards", None).astype(float)
         n = len(rewards)
-        observations, actions = _numbers(observations, "observations", n), _numbers(actions, "actions", n)
+        observations, actions = (
+            checked_numbers(observations, "observations", n),
+            checked_numbers(actions, "actions", n),
+        )
         if is_integer(actions) and as_rows(actions).shape[1] == 1:
             actions = actions.reshape(n)
         for name, values in (("observation", observations), ("action", actions), ("reward", rewards)):
             problem = f"the {name} is {{value}}. Fill in a finite number, or remove the whole episode."
             require(np.isfinite(values), problem, values)
 
-        terminations = _flags(terminations, "terminations", n)
-        truncations = _flags(truncations, "truncations", n)
+        terminations = checked_flags(terminations, "terminations", n)
+        truncations = checked_flags(truncations, "truncations", n)
         truncations[-1] = True
         truncations &= ~terminations
-        following, has_next = _following(observations, next_observations, terminations | truncations)
-        checked = None if probabilities is None else _probabilities(probabilities, actions)
-        return cls(observations, actions, rewards, terminations, truncations, following, has_next, checked)
+        states = checked_names(state_names, "state", observations)
+        following, has_next = next_steps(observations, next_observations, terminations | truncations, states)
+        names = checked_names(states, "state", following), checked_names(action_names, "action", actions)
+        checked = None if probabilities is None else checked_probabilities(probabilities, actions)
+        return cls(
+            observations, actions, rewards, terminations, truncations, following, has_next, checked, *names
+        )
 
     def __post_init__(self) -> None:
         for values in vars(self).values():
@@ -102,9 +106,11 @@ class Log:
 
     def __repr__(self) -> str:
         ended = int(self.terminations.sum())
+        named = (("states", self.state_names), ("actions", self.action_names))
+        names = "".join(f"; {len(names):,} named {what}" for what, names in named if names is not None)
         return (
             f"Log({len(self):,} steps in {self.episodes:,} episodes: "
-            f"{ended:,} terminated, {self.episodes - ended:,} truncated)"
+            f"{ended:,} terminated, {self.episodes - ended:,} truncated{names})"
         )
 
     @cached_property
@@ -205,7 +211,9 @@ class Log:
         return self._rows(rows)
 
     def _rows(self, rows: Array) -> "Log":
-        columns = {field.name: getattr(self, field.name) for field in fields(self)}
+        columns = {
+            field.name: getattr(self, field.name) for field in fields(self) if "names" not in field.name
+        }
         return replace(self, **{name: values[rows] for name, values in columns.items() if values is not None})
 
     def to_frame(self) -> "pd.DataFrame":
@@ -213,90 +221,26 @@ class Log:
         import pandas as pd
 
         table = {"episode": np.repeat(np.arange(self.episodes), self.lengths), "step": self.steps}
-        table |= _named("observation", self.observations) | _named("action", self.actions)
+        table |= _columns("observation", self.observations, self.state_names)
+        table |= _columns("action", self.actions, self.action_names)
         table |= {"reward": self.rewards, "terminated": self.terminations, "truncated": self.truncations}
-        for name, values in _named("next_observation", self.next_observations).items():
-            column = pd.Series(values, dtype="Int64" if is_integer(values) else float)
+        for name, values in _columns("next_observation", self.next_observations, self.state_names).items():
+            column = pd.Series(values, dtype="Int64" if is_integer(values) else None)
             table[name] = values if self.has_next.all() else column.where(self.has_next)
         if self.probabilities is not None:
             table["probability"] = self.probabilities
         return pd.DataFrame(table)
 
 
-def _named(name: str, values: Array) -> dict[str, Array]:
+def _columns(name: str, values: Array, names: Array | None) -> dict[str, Array]:
+    if names is not None:
+        return {name: names[values]}
     return {name: values} if values.ndim == 1 else {f"{name}_{i}": c for i, c in enumerate(values.T)}
 
 
-def _numbers(values: ArrayLike, name: str, rows: int | None) -> Array:
-    """A copy of `values` as int64 or float64, of shape [rows] or [rows, d]."""
-    array = np.asarray(values)
-    if array.dtype.kind not in "iubf":
-        raise ValueError(f"{name} must be numbers, not {array.dtype}. Give each name a whole number.")
-    if array.ndim not in (1, 2) or array.size == 0:
-        raise ValueError(f"{name} has shape {array.shape}. Give one number or one flat vector per step.")
-    if rows is not None and len(array) != rows:
-        raise ValueError(f"{name} has {len(array)} rows but rewards has {rows}. Give one row per step.")
-    check_size(*as_rows(array).shape)
-    return array.astype(np.int64 if is_integer(array) else float, order="C")
+def _coded(name: str, values: ArrayLike, following: ArrayLike | None = None) -> tuple[Any, Array | None]:
+    """Text is read as a table's column would be."""
+    from ope.cells import as_column, to_values
 
-
-def _one_per_row(values: ArrayLike, name: str, rows: int | None) -> Array:
-    array = _numbers(values, name, rows)
-    if array.size != len(array):
-        raise ValueError(f"{name} has shape {array.shape}. Give one number per step, episodes end to end.")
-    return array.reshape(-1)
-
-
-def _flags(values: ArrayLike, name: str, rows: int) -> Array:
-    flags = _one_per_row(values, name, rows)
-    require((flags == 0) | (flags == 1), f"{name} holds {{value}}. Use true and false, or 1 and 0.", flags)
-    return flags.astype(bool)
-
-
-def _following(observations: Array, given: ArrayLike | None, last: Array) -> tuple[Array, Array]:
-    """Next observations and where they are known. Inside an episode, the next row supplies them."""
-    following = np.roll(observations, -1, axis=0)
-    following[last] = observations[last]
-    if given is None:
-        return following, ~last
-
-    stated = _numbers(given, "next_observations", len(observations))
-    if stated.size != observations.size:
-        raise ValueError(f"next_observations has shape {stated.shape}, observations {observations.shape}.")
-    stated = stated.reshape(observations.shape)
-    blank = np.isnan(stated) | np.ma.getmaskarray(np.asanyarray(given)).reshape(stated.shape)
-    known: Array = ~np.all(as_rows(blank), axis=1)
-    stated[~known] = following[~known]
-    usable = np.isfinite(stated) & (as_rows(blank) != known[:, None]).reshape(stated.shape)
-    require(usable, "the next observation is {value}. Give all of it as finite numbers, or none.", stated)
-    if is_integer(observations):
-        require(stated == np.round(stated), "the next observation {value} is not a whole number.", stated)
-    rounding = 0 if is_integer(observations) else 1e-3 * observations.std(axis=0) + 1e-6 * np.abs(following)
-    require(
-        last | as_rows(np.abs(stated - following) <= rounding).all(axis=1),
-        "the next observation {value} is not the observation of the episode's next step. "
-        "Restore the missing or misplaced rows, or flag this row as terminated or truncated.",
-        stated,
-    )
-    following[last] = stated[last]
-    return following, known | ~last
-
-
-def _probabilities(values: ArrayLike, actions: Array) -> Array:
-    probabilities = _one_per_row(values, "probabilities", len(actions)).astype(float)
-    require(
-        ~(probabilities < 0),
-        "the probability {value} is negative. If these are log-probabilities, "
-        "name the column log_probability, or pass np.exp of them.",
-        probabilities,
-    )
-    require(
-        np.isfinite(probabilities) & (probabilities > 0),
-        "the probability is {value}, but an action that was taken had a positive, finite one. "
-        "Correct it, or leave all probabilities out.",
-        probabilities,
-    )
-    if is_integer(actions):
-        problem = "the probability {value} of a discrete action is above 1. Give fractions, not percentages."
-        require(probabilities <= 1 + 1e-6, problem, probabilities)
-    return probabilities
+    column = as_column(values, name)
+    return to_values(column, None if following is None else as_column(following, f"next_{name}"))

@@ -9,9 +9,10 @@ from numbers import Real
 
 import numpy as np
 
-from ope.arrays import is_integer
+from ope.arrays import Array, is_integer
 from ope.log import Log
-from ope.policies import CategoricalPolicy, Policy, TabularPolicy, check_policy
+from ope.policies import CategoricalPolicy, Policy, TabularPolicy, check_policy, conform
+from ope.translation import translate
 
 
 def check_question(gamma: float, horizon: float | None, log: Log | None = None) -> float:
@@ -34,25 +35,46 @@ def check_log(log: object) -> None:
 
 
 def align(log: Log, policy: Policy) -> tuple[Log, Policy]:
-    """Check that the policy fits the log. Floats such as 2.0 become integers where the policy is discrete."""
+    """Check that the policy fits the log, and return both in the same numbers. Doing it twice is harmless.
+
+    Names become the log's codes. Floats such as 2.0 become integers where the policy is discrete.
+    """
     check_policy(policy)
-    if not isinstance(policy, CategoricalPolicy):
-        return log, policy
-    choices = policy.probabilities(log.observations[:1]).shape[1]
-    actions = log.actions.reshape(-1)
-    whole = len(actions) == len(log) and (is_integer(actions) or (actions % 1 == 0).all())
-    if not whole or actions.min() < 0 or actions.max() >= choices:
-        raise ValueError(
-            f"The policy chooses among the whole numbers 0 to {choices - 1}, but the logged actions run from "
-            f"{actions.min():g} to {actions.max():g}. Number the actions as the policy does, or, if they are "
-            "continuous, use GaussianPolicy or DeterministicPolicy."
-        )
-    if not is_integer(log.actions):
-        log = replace(log, actions=actions.astype(np.int64))
+    policy = policy.source or policy
+    if isinstance(policy, CategoricalPolicy) and log.action_names is None:
+        log = _with_discrete_actions(log, policy)
     if isinstance(policy, TabularPolicy) and not is_integer(log.observations):
-        states, following = policy.states(log.observations), log.next_observations.reshape(-1)
-        log = replace(log, observations=states, next_observations=following.astype(np.int64))
-    return log, policy
+        policy.states(log.observations)
+        if _whole(log.observations):
+            states, following = (
+                x.reshape(-1).astype(np.int64) for x in (log.observations, log.next_observations)
+            )
+            log = replace(log, observations=states, next_observations=following)
+    return log, translate(policy, log)
+
+
+def _with_discrete_actions(log: Log, policy: CategoricalPolicy) -> Log:
+    actions = log.actions.reshape(-1)
+    if policy.actions is None:
+        first = log.observations[:1] if log.state_names is None else log.state_names[log.observations[:1]]
+        choices = policy.probabilities(first).shape[1]
+        if not _whole(log.actions) or actions.min() < 0 or actions.max() >= choices:
+            raise ValueError(
+                f"The policy chooses among the whole numbers 0 to {choices - 1}, but the logged actions run "
+                f"from {actions.min():g} to {actions.max():g}. Number the actions as the policy does, or "
+                "label its columns. If they are continuous, use GaussianPolicy or DeterministicPolicy."
+            )
+    elif not _whole(conform(policy.actions, policy.actions.shape, log.actions[0])) or not _whole(log.actions):
+        raise ValueError(
+            "The policy lists its actions, so they and the logged ones must be whole numbers or names. For "
+            "levels such as 0.5, read the log with kinds={'action': 'text'} and list them as '0.5'."
+        )
+    return log if is_integer(log.actions) else replace(log, actions=actions.astype(np.int64))
+
+
+def _whole(values: Array) -> bool:
+    """Whether each row is one whole number."""
+    return values.size == len(values) and (is_integer(values) or bool((values % 1 == 0).all()))
 
 
 def require_reach(log: Log, gamma: float, horizon: float) -> None:

@@ -2,21 +2,26 @@
 
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
-from ope.arrays import Array, is_integer
-from ope.cells import to_flags, to_numbers
-from ope.files import PARQUET, read_table, simplify, with_index
-from ope.log import Log, RowError, check_size, require
+from ope.arrays import Array
+from ope.cells import filled, to_numbers, to_values
+from ope.columns import ENDINGS, Columns, Headers, as_lists, match_columns, simplify
+from ope.episodes import find_endings, order_rows
+from ope.files import PARQUET, read_table, with_index
+from ope.log import Log
+from ope.validation import RowError, check_size, require
 
-VECTORS = ("observation", "action", "next_observation")
-ROLES = ("episode", "step", "reward", "terminated", "truncated", "probability", "log_probability", *VECTORS)
-Columns = Mapping[str, str | Sequence[str]]
+Kinds = Mapping[str, Literal["text", "continuous"]]
+IN_VECTOR = (
+    "A vector can't hold names: turn them into columns of 0.0 and 1.0 with pandas.get_dummies(dtype=float), "
+    "or join all the columns into one name."
+)
 
 
 def read_log(
@@ -24,195 +29,129 @@ def read_log(
     columns: Columns | None = None,
     *,
     ends: Literal["terminated", "truncated"] | None = None,
+    one_step: bool = False,
+    kinds: Kinds | None = None,
 ) -> Log:
     """Read a CSV file, a Parquet file or a DataFrame.
 
     columns: the table's own names for any of the default ones, such as {"observation": ["hr", "bp"]}.
     ends: how episodes stop where no flag says: "terminated" (they were over) or "truncated" (they were cut).
+    one_step: each row is a whole episode, as in a bandit log.
+    kinds: for "observation" or "action", "text" (numbers are names) or "continuous" (whole ones are amounts).
     """
-    given = {role: [name] if np.ndim(name) == 0 else list(name) for role, name in (columns or {}).items()}
-    if unknown := set(given) - set(ROLES):
-        raise ValueError(f"columns has the unknown key {unknown.pop()!r}. The keys are {', '.join(ROLES)}.")
+    given, kinds = as_lists(columns), kinds or {}
     if ends not in (None, "terminated", "truncated"):
         raise ValueError(f"ends must be 'terminated' or 'truncated', not {ends!r}.")
+    if one_step and ends == "truncated":
+        raise ValueError("one_step=True makes every row a terminated episode. Leave out ends.")
+    if not (
+        isinstance(kinds, Mapping)
+        and set(kinds) <= {"observation", "action"}
+        and set(kinds.values()) <= {"text", "continuous"}
+    ):
+        raise ValueError(
+            f"kinds must map 'observation' or 'action' to 'text' or 'continuous', not {kinds!r}."
+        )
     if isinstance(source, pd.DataFrame):
         frame, place = with_index(source), "Row"
         labels, typed = source.index, True
     else:
-        frame, place = read_table(Path(source).expanduser(), reward=str(given.get("reward", ["reward"])[0]))
+        frame, place = read_table(Path(source).expanduser(), given, kinds)
         labels, typed = frame.index, Path(source).suffix.lower() in PARQUET
     check_size(*frame.shape)
-    names = _match_columns(list(frame.columns), given)
-    filled = frame.notna().any(axis=1).to_numpy()
-    if not filled.any():
-        raise ValueError("The table has a header but no rows.")
+    names = match_columns(list(frame.columns), given)
+    used = _used_rows(frame)
+    if not used.all():
+        frame, labels = frame[used], labels[used]
     for role in ("probability", "log_probability", "next_observation"):
         if role in names and frame[names[role]].isna().all(axis=None):
             del names[role]  # an optional column that was left blank
-    if not filled.all():
-        frame, labels = frame[filled], labels[filled]
+    if one_step:
+        names = {role: headers for role, headers in names.items() if role not in ENDINGS}
     try:
-        order, last = _order(frame, names)
-        frame, labels = frame.iloc[order], labels[order]
-        return _build(frame, names, last, ends, typed)
+        _refuse_totals(frame)
+        order, last = order_rows(frame, names)
+        if (order[1:] < order[:-1]).any():
+            frame, labels = frame.iloc[order], labels[order]
+        every = np.ones(len(frame), dtype=bool)
+        endings = (every, ~every) if one_step else find_endings(frame, names, last, ends)
+        return _build(frame, names, endings, kinds, typed)
     except RowError as error:
         raise ValueError(f"{place} {labels[error.row]}: {error.problem}") from None
 
 
-def _match_columns(headers: list[Any], given: dict[str, Any]) -> dict[str, list[Any]]:
-    """The table's headers for each role that it fills. Case, spaces and hyphens don't matter."""
-    available = ", ".join(map(str, headers[:30]))
-    simple = [simplify(header) for header in headers]
-
-    def find(name: Any) -> Any:
-        matches = [h for h, s in zip(headers, simple, strict=True) if s == simplify(name)]
-        if len(matches) > 1:
-            raise ValueError(f"{len(matches)} columns are named {name!r}. Remove or rename all but one.")
-        if not matches:
-            raise ValueError(f"There is no column {name!r}. The columns are {available}.")
-        return matches[0]
-
-    names = {}
-    for role in ROLES:
-        wanted = given.get(role) or _default_names(role, simple)
-        if role == "next_observation" and not wanted and "observation" in given:
-            wanted = [f"next_{name}" for name in given["observation"]]
-            wanted = wanted if all(simplify(name) in simple for name in wanted) else []
-        if len(wanted) > 1 and role not in VECTORS:
-            raise ValueError(f"{role} takes one column, not {len(wanted)}.")
-        if wanted:
-            names[role] = [find(name) for name in wanted]
-        elif role in ("observation", "action", "reward"):
-            raise ValueError(
-                f"There is no {role} column among {available}. Name it: columns={{{role!r}: ...}}."
-            )
-    if {"probability", "log_probability"} <= set(names):
-        if ("probability" in given) == ("log_probability" in given):
-            raise ValueError(
-                "The table has both probability and log_probability. Name one of them in columns=."
-            )
-        del names["log_probability" if "probability" in given else "probability"]
-    return names
+def _used_rows(frame: pd.DataFrame) -> Array:
+    """[n] the rows that have anything in them."""
+    used = np.zeros(len(frame), dtype=bool)
+    for _, column in frame.items():
+        used |= column.notna().to_numpy()
+        if used.all():
+            break
+    if not used.any():
+        raise ValueError("The table has a header but no rows.")
+    return used
 
 
-def _default_names(role: str, headers: list[str]) -> list[str]:
-    """`role` itself, or role_0, role_1, ... in numerical order."""
-    numbers = sorted(
-        {(int(m[1]), m[0]) for header in headers if (m := re.fullmatch(rf"{role}_?(\d+)", header))}
-    )
-    if role not in VECTORS or not numbers:
-        return [role] if role in headers else []
-    if role in headers:
-        raise ValueError(f"The table has both {role} and {numbers[0][1]}. Say which to use in columns=.")
-    first = min(numbers[0][0], 1)
-    for expected, (number, _) in enumerate(numbers, first):
-        if number != expected:
-            raise ValueError(
-                f"The column {role}_{expected} is missing. Restore it, or list the rest in columns=."
-            )
-    return [name for _, name in numbers]
-
-
-def _order(frame: pd.DataFrame, names: dict[str, list[Any]]) -> tuple[Array, Array | None]:
-    """The rows by episode and step, and which of them (in that order) end an episode, if the table says."""
-    steps = _steps(frame[names["step"][0]]) if "step" in names else np.arange(len(frame))
-    if "episode" not in names:
-        if "step" not in names:
-            return steps, None
-        episodes = np.r_[0, np.cumsum(np.diff(steps) <= 0)]  # a new episode starts where the count restarts
-    else:
-        ids = frame[names["episode"][0]]
-        episodes = pd.factorize(ids.str.strip() if pd.api.types.is_string_dtype(ids) else ids, sort=True)[0]
-        require(episodes >= 0, f"column {ids.name!r} is empty. Give every row its episode.")
-    order = np.lexsort((steps, episodes))
-    last = np.append(np.diff(episodes[order]) != 0, True)
-    if "step" in names:
-        try:
-            _check_steps(steps[order], last, counted=is_integer(steps))
-        except RowError as error:
-            raise RowError(order[error.row], error.problem) from None
-    return order, last
-
-
-def _steps(column: pd.Series) -> Array:
-    """Whole numbers count steps. Times and fractions only order them, and come back as floats."""
-    if pd.api.types.is_datetime64_any_dtype(column):
-        column = column.rank(method="dense")
-    return to_numbers(column)
-
-
-def _check_steps(steps: Array, last: Array, counted: bool) -> None:
-    first, gaps = np.roll(last, 1), np.diff(steps, prepend=steps[0])
-    require(
-        first | (gaps > 0),
-        "step {value} appears twice in its episode. Remove one, or correct its episode.",
-        steps,
-    )
-    if not counted or first.all() or gaps[~first].min() > 1:
-        return
-    require(
-        first | (gaps == 1), "the step before step {value} is missing from its episode. Restore it.", steps
-    )
-    if steps.min() in (0, 1) and np.median(steps[first]) == steps.min():
-        problem = (
-            f"its episode starts at step {{value}}, but most start at {steps.min()}. Restore the first rows."
-        )
-        require(~first | (steps == steps.min()), problem, steps)
+def _refuse_totals(frame: pd.DataFrame) -> None:
+    """Where names are allowed, a spreadsheet's last row could pass for a step."""
+    for position, cell in enumerate(frame.iloc[-1]):
+        is_total = isinstance(cell, str) and re.fullmatch(r"(grand_|sub)?totals?:?|sum", simplify(cell))
+        if is_total and (frame.iloc[:, position] == cell).sum() == 1:
+            raise RowError(len(frame) - 1, f"{cell!r} marks a row of totals, not a step. Remove the row.")
 
 
 def _build(
-    frame: pd.DataFrame, names: dict[str, list[Any]], last: Array | None, ends: str | None, typed: bool
+    frame: pd.DataFrame, names: Headers, endings: tuple[Array, Array], kinds: Kinds, typed: bool
 ) -> Log:
-    def read(role: str, blanks: bool = False) -> Array:
-        parts = [to_numbers(frame[name], blanks) for name in names[role]]
-        single = len(parts) == 1 and not re.fullmatch(rf"{role}_?\d+", simplify(names[role][0]))
-        if not single:
-            return (np.ma if blanks else np).column_stack(parts)
-        # A text file has no types: 2 and 2.0 name the same state or action.
-        whole = (
-            not typed and role in VECTORS and (np.abs(parts[0]) < 2**53).all() and (parts[0] % 1 == 0).all()
-        )
-        return parts[0].astype(np.int64) if whole else parts[0]
+    def read(role: str, remedy: str = "remove the whole episode") -> Array:
+        return filled(to_numbers(frame[names[role][0]]), names[role][0], remedy)
 
-    terminations, truncations = _endings(frame, names, last, ends)
-    probabilities = read("probability") if "probability" in names else None
+    def read_probabilities(role: str) -> Array:
+        return read(role, f"do without probabilities: columns={{{role!r}: None}}")
+
+    probabilities = read_probabilities("probability") if "probability" in names else None
     if "log_probability" in names:
-        logs = read("log_probability")
+        logs = read_probabilities("log_probability")
         require(np.abs(logs) < 700, "the log-probability {value} is outside the range -700 to 700.", logs)
         probabilities = np.exp(logs)
-    following = read("next_observation", blanks=True) if "next_observation" in names else None
-    observations, actions, rewards = read("observation"), read("action"), read("reward")
+    (observations, following), state_names = _values(frame, names, "observation", kinds, typed)
+    (actions, _), action_names = _values(frame, names, "action", kinds, typed)
     return Log.from_arrays(
-        observations, actions, rewards, terminations, truncations, following, probabilities
+        observations,
+        actions,
+        read("reward"),
+        *endings,
+        following,
+        probabilities,
+        state_names=state_names,
+        action_names=action_names,
     )
 
 
-def _endings(
-    frame: pd.DataFrame, names: dict[str, list[Any]], last: Array | None, ends: str | None
-) -> tuple[Array, Array]:
-    terminations, truncations = (
-        to_flags(frame[names[role][0]]) if role in names else np.zeros(len(frame), dtype=bool)
-        for role in ("terminated", "truncated")
-    )
-    flagged = terminations | truncations
-    if last is None:
-        if not {"terminated", "truncated"} <= set(names):
-            raise ValueError(
-                "Nothing says where each episode stops. Add an episode column, or name it in columns=."
-            )
-        last = np.append(flagged[:-1], True)
-    require(
-        last | ~flagged,
-        "the episode is flagged as over, but has later rows. Correct the flag or the episode.",
-    )
-    unflagged = last & ~flagged
-    if unflagged.any() and ends is None and "terminated" not in names:
+def _values(
+    frame: pd.DataFrame, names: Headers, role: str, kinds: Kinds, typed: bool
+) -> tuple[tuple[Array, Any], Array | None]:
+    """The observations and the next ones, or the actions and None; and their names if they are text."""
+    if role not in names:
+        return (np.zeros(len(frame), dtype=int), None), None
+    columns, later = ([frame[name] for name in names.get(key, [])] for key in (role, f"next_{role}"))
+    kind = kinds.get(role)
+    if later and len(later) != len(columns):
         raise ValueError(
-            "The table doesn't say whether episodes ended or were cut short, and the answer depends on it. "
-            "Add a terminated column, or pass ends='terminated' or ends='truncated'."
+            f"There are {len(columns)} observation columns but {len(later)} next ones. List both in columns=."
         )
-    return (
-        (terminations | unflagged, truncations)
-        if ends == "terminated"
-        else (terminations, truncations | unflagged)
+    lone = len(columns) == 1 and not re.fullmatch(rf"{role}_?\d+", simplify(columns[0].name))
+    if kind == "text" and len(columns) > 1:
+        raise ValueError(IN_VECTOR)
+    if kind == "text" or (lone and kind is None):
+        (values, following), labels = to_values(columns[0], later[0] if later else None, text=kind == "text")
+        # A text file has no types: 2 and 2.0 name the same state or action.
+        if not typed and values.dtype == float and (np.abs(values) < 2**53).all() and (values % 1 == 0).all():
+            values = values.astype(np.int64)
+        return (values, following), labels
+    values = np.column_stack(
+        [filled(to_numbers(column, "" if lone else IN_VECTOR), column.name) for column in columns]
     )
+    following = np.ma.column_stack([to_numbers(column) for column in later]) if later else None
+    values = values.astype(float) if kind == "continuous" else values
+    return (values[:, 0] if lone else values, following), None

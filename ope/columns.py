@@ -1,0 +1,91 @@
+"""Which of a table's columns plays which role in a log (docs/logs.md)."""
+
+import re
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+VECTORS = ("observation", "action", "next_observation")
+ENDINGS = ("episode", "step", "terminated", "truncated", "done")
+ROLES = (*ENDINGS, "reward", "probability", "log_probability", *VECTORS)
+Columns = Mapping[str, str | Sequence[str] | None]
+Headers = dict[str, list[Any]]  # the table's own headers for each role
+
+
+def simplify(name: object) -> str:
+    """A column's name without regard to case, spaces or hyphens."""
+    return re.sub(r"[\s_-]+", "_", str(name).strip().lower())
+
+
+def as_lists(columns: Columns | None) -> Headers:
+    """The caller's map, with a list for every role. An empty one says that no column has that role."""
+    given: dict[str, Any] = {role: [] if name is None else name for role, name in (columns or {}).items()}
+    if unknown := set(given) - set(ROLES):
+        raise ValueError(f"columns has the unknown key {unknown.pop()!r}. The keys are {', '.join(ROLES)}.")
+    return {role: [name] if np.ndim(name) == 0 else list(name) for role, name in given.items()}
+
+
+def match_columns(headers: list[Any], given: Headers) -> Headers:
+    """The table's headers for each role that it fills. Case, spaces and hyphens don't matter."""
+    available = ", ".join(map(str, headers[:30]))
+    simple = defaultdict(list)
+    for header in headers:
+        simple[simplify(header)].append(header)
+
+    def find(name: Any) -> Any:
+        matches = simple.get(simplify(name), [])
+        if len(matches) > 1:
+            raise ValueError(f"{len(matches)} columns are named {name!r}. Remove or rename all but one.")
+        if not matches:
+            raise ValueError(f"There is no column {name!r}. The columns are {available}.")
+        return matches[0]
+
+    names = {}
+    for role in ROLES:
+        wanted = given[role] if role in given else _default_names(role, list(simple))
+        if role == "next_observation" and role not in given and not wanted and "observation" in given:
+            wanted = [f"next_{name}" for name in given["observation"]]
+            wanted = wanted if all(simplify(name) in simple for name in wanted) else []
+        if len(wanted) > 1 and role not in VECTORS:
+            raise ValueError(f"{role} takes one column, not {len(wanted)}.")
+        if wanted:
+            names[role] = [find(name) for name in wanted]
+        elif role in ("action", "reward"):
+            raise ValueError(
+                f"There is no {role} column among {available}. Name it: columns={{{role!r}: ...}}."
+            )
+    # One of the columns left over may be the observation, under another name.
+    if "observation" not in names | given and len(headers) > sum(map(len, names.values())):
+        raise ValueError(
+            f"There is no observation column among {available}. Name it: columns={{'observation': ...}}. "
+            "If the policy saw nothing, give None as the name."
+        )
+    if {"probability", "log_probability"} <= set(names):
+        if ("probability" in given) == ("log_probability" in given):
+            raise ValueError(
+                "The table has both probability and log_probability. Name one of them in columns=."
+            )
+        del names["log_probability" if "probability" in given else "probability"]
+    if "terminated" in names:
+        names.pop("done", None)
+    return names
+
+
+def _default_names(role: str, headers: list[str]) -> list[str]:
+    """`role` itself, or role_0, role_1, ... in numerical order."""
+    numbers = sorted(
+        {(int(m[1]), m[0]) for header in headers if (m := re.fullmatch(rf"{role}_?(\d+)", header))}
+    )
+    if role not in VECTORS or not numbers:
+        return [role] if role in headers else []
+    if role in headers:
+        raise ValueError(f"The table has both {role} and {numbers[0][1]}. Say which to use in columns=.")
+    first = min(numbers[0][0], 1)
+    for expected, (number, _) in enumerate(numbers, first):
+        if number != expected:
+            raise ValueError(
+                f"The column {role}_{expected} is missing. Restore it, or list the rest in columns=."
+            )
+    return [name for _, name in numbers]
