@@ -17,7 +17,7 @@ NUMBER = r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?"
 GROUPED = r"[+-]?[1-9]\d{0,2},\d{3}"  # 1,234 could be either of two numbers
 # What was meant as a number, well written or not: 1,5 and (1 200) and $3 and 40%.
 AMOUNT = "[-+\N{MINUS SIGN}($€£ ]*[.,]?\\d[\\d.,' \N{NO-BREAK SPACE}]*([eE][+-]?\\d+)?[-%)$€£ ]*"
-AS_TEXT = "If the cells are names, pass read_log kinds={'action': 'text'}, or the same for 'observation'."
+AS_TEXT = "To take the cells as names, just as written, pass read_log kinds={{{role!r}: 'text'}}."
 
 
 class Cells:
@@ -35,6 +35,7 @@ class Cells:
             .astype("string")
             .str.strip()
         )
+        stripped = stripped.str.normalize("NFC")  # an accented letter has two encodings
         merged, text = pd.factorize(stripped.where(stripped != ""))
         self.name, self.text = column.name, pd.Series(text)
         self.codes: Array = np.append(merged, -1)[codes]  # -1 for an empty cell
@@ -56,7 +57,9 @@ class Cells:
 def as_column(values: ArrayLike, name: str) -> pd.Series:
     array: Array = np.ma.filled(np.ma.asarray(values, dtype=object), "")
     if array.size != len(array):
-        raise ValueError(f"{name} with text must have one name per step. Join the parts of each into one.")
+        raise ValueError(
+            f"{name} must be an array of numbers, or one name per step. Convert or join each row."
+        )
     return pd.Series(array.reshape(-1), name=name)
 
 
@@ -78,7 +81,7 @@ def filled(values: np.ma.MaskedArray, name: object, remedy: str = "remove the wh
 
 
 def to_values(
-    column: pd.Series, following: pd.Series | None = None, text: bool = False
+    column: pd.Series, role: str, following: pd.Series | None = None, text: bool = False
 ) -> tuple[tuple[Array, Array | None], Array | None]:
     """A lone column of states or actions, and the one of next states if there is one, and the sorted names.
 
@@ -89,34 +92,43 @@ def to_values(
             filled(to_numbers(column), column.name),
             None if following is None else to_numbers(following),
         ), None
-    cells = Cells(column)
+    cells, remedy = Cells(column), AS_TEXT.format(role=role)
     amounts = cells.matching(f"{AMOUNT}|(?i:true|false)")
     if text or not amounts.any():
         parts = [cells] if following is None else [cells, Cells(following)]
-        names = _names(parts)
+        names = pd.Index(pd.concat([part.text for part in parts]).unique()).sort_values()
+        if not text:
+            _refuse_lookalikes(parts, remedy)
         codes, *later = (part.spread(names.get_indexer(part.text)) for part in parts)
         return (filled(codes, column.name), later[0] if later else None), names.to_numpy(dtype=object)
     if cells.spread(amounts).mean() < 0.5:
-        cells.require(~amounts, f"a number among names. Correct it. {AS_TEXT}")
-    numbers = _parse(cells, AS_TEXT)
+        cells.require(~amounts, f"a number among names. Correct it. {remedy}")
+    numbers = _parse(cells, remedy)
+    if numbers.dtype == float:
+        cells.require(~cells.matching(r"-?\d{16,}"), f"which has too many digits for a number. {remedy}")
     padded = cells.matching(r"0\d+")
     if padded.any():
         twice = pd.Series(numbers).duplicated(keep=False).to_numpy()
-        cells.require(~(padded & twice), f"and the same number with other zeros. Write it one way. {AS_TEXT}")
+        cells.require(~(padded & twice), f"and the same number with other zeros. Write it one way. {remedy}")
     later_numbers = None if following is None else to_numbers(following)
     return (filled(cells.spread(numbers), column.name), later_numbers), None
 
 
-def to_ids(column: pd.Series) -> Array:
+def to_ids(column: pd.Series, text: bool = False) -> Array:
     """[n] each row's rank among the distinct ids. They are compared as written: 007 is not 7."""
     if pd.api.types.is_numeric_dtype(column):
         ranks = np.ma.masked_less(pd.factorize(column, sort=True)[0], 0)
     else:
         cells = Cells(column)
-        ids = cells.text
-        if cells.matching(r"\d+(\.0+)?").all():  # padding makes 9 sort before 10
-            ids = ids.str.replace(r"\.0+$", "", regex=True)
-            ids = ids.str.pad(int(ids.str.len().to_numpy(dtype=int).max(initial=0).clip(max=40)))
+        ids, numbers = cells.text, cells.matching(NUMBER)
+        if numbers.all():
+            ids = ids if text else ids.str.replace(r"\.0+$", "", regex=True)
+            ids = ids.str.pad(20)  # so that 9 sorts before 10
+        elif not text:
+            remedy = AS_TEXT.format(role="episode")
+            if cells.spread(numbers).mean() > 0.5:
+                cells.require(numbers, f"which is not a number, as most ids are. Correct it. {remedy}")
+            _refuse_lookalikes([cells], remedy)
         ranks = cells.spread(pd.factorize(ids, sort=True)[0])
     return filled(ranks, column.name, "remove the row if it is not a step")
 
@@ -136,7 +148,7 @@ def to_steps(column: pd.Series) -> Array:
                 "with pandas.to_datetime and its format.",
             )
             return filled(cells.spread(times.rank(method="dense").to_numpy(dtype=float)), column.name)
-    return filled(to_numbers(column), column.name)
+    return filled(to_numbers(column, "Write a date like 2024-01-31."), column.name)
 
 
 def to_flags(column: pd.Series) -> Array:
@@ -149,17 +161,15 @@ def to_flags(column: pd.Series) -> Array:
     return cells.spread(flags).data == 1
 
 
-def _names(parts: list[Cells]) -> pd.Index:
-    """The sorted names. Two that differ only in case or spacing are more likely a slip than two things."""
+def _refuse_lookalikes(parts: list[Cells], remedy: str) -> None:
+    """Names that differ only in case, spacing or a final period are more likely a slip than two things."""
     names = pd.Index(pd.concat([part.text for part in parts]).unique())
-    plain = names.str.normalize("NFKC").str.lower().str.replace(r"\s+", " ", regex=True)
-    if plain.has_duplicates:
+    plain = names.str.normalize("NFKC").str.lower().str.replace(r"\s+", " ", regex=True).str.rstrip(".")
+    if len(plain.unique()) < len(plain):
         later = plain.duplicated().argmax()
-        earlier = names[plain == plain[later]][0]
+        problem = f"but {names[plain == plain[later]][0]!r} appears too. Spell them alike. {remedy}"
         for part in parts:
-            problem = f"but {earlier!r} appears too. Spell them alike, or rename one if they differ."
             part.require((part.text != names[later]).to_numpy(dtype=bool), problem)
-    return names.sort_values()
 
 
 def _parse(cells: Cells, remedy: str) -> Array:
@@ -174,5 +184,7 @@ def _parse(cells: Cells, remedy: str) -> Array:
         text = text.str.replace(",", ".")
     problem = f"which is not a number. Write one plain number in each cell. {remedy}".strip()
     cells.require(text.str.fullmatch(NUMBER).to_numpy(dtype=bool), problem)
-    whole = text.str.fullmatch(r"[+-]?\d{1,18}").all()
-    return text.str.lstrip("+").astype("int64[pyarrow]" if whole else "double[pyarrow]").to_numpy()
+    text = text.str.lstrip("+")
+    whole = text.str.fullmatch(r"-?\d+").all()
+    numbers = text.astype("double[pyarrow]").to_numpy()
+    return text.astype("int64[pyarrow]").to_numpy() if whole and (abs(numbers) < 2**63).all() else numbers

@@ -11,6 +11,13 @@ VECTORS = ("observation", "action", "next_observation")
 ENDINGS = ("episode", "step", "terminated", "truncated", "done")
 ROLES = (*ENDINGS, "reward", "probability", "log_probability", *VECTORS)
 Columns = Mapping[str, str | Sequence[str] | None]
+KINDS = {
+    "observation": ("text", "continuous"),
+    "action": ("text", "continuous"),
+    "episode": ("text",),
+    "step": ("continuous",),
+}
+Kinds = Mapping[str, str]
 Headers = dict[str, list[Any]]  # the table's own headers for each role
 
 

@@ -5,16 +5,16 @@ import pandas as pd
 
 from ope.arrays import Array, is_integer
 from ope.cells import to_flags, to_ids, to_steps
-from ope.columns import Headers
+from ope.columns import Headers, Kinds
 from ope.validation import RowError, require
 
 
-def order_rows(frame: pd.DataFrame, names: Headers) -> tuple[Array, Array | None]:
+def order_rows(frame: pd.DataFrame, names: Headers, kinds: Kinds) -> tuple[Array, Array | None]:
     """The rows by episode and step, and which of them (in that order) end an episode, if the table says."""
     order = np.arange(len(frame))
     steps = to_steps(frame[names["step"][0]]) if "step" in names else order
     if "episode" in names:
-        episodes = to_ids(frame[names["episode"][0]])
+        episodes = to_ids(frame[names["episode"][0]], text="episode" in kinds)
     elif "step" in names:
         episodes = np.r_[0, np.cumsum(np.diff(steps) <= 0)]  # a new episode starts where the count restarts
     else:
@@ -28,7 +28,7 @@ def order_rows(frame: pd.DataFrame, names: Headers) -> tuple[Array, Array | None
         order, steps = order[within], steps[within]
     if "step" in names:
         try:
-            _check_steps(steps, last, counted=is_integer(steps))
+            _check_steps(steps, last, counted=is_integer(steps) and "step" not in kinds)
         except RowError as error:
             raise RowError(order[error.row], error.problem) from None
     return order, last
@@ -48,7 +48,10 @@ def _check_steps(steps: Array, last: Array, counted: bool) -> None:
     if not counted or first.all() or gaps[~first].min() > 1:
         return
     require(
-        first | (gaps == 1), "the step before step {value} is missing from its episode. Restore it.", steps
+        first | (gaps == 1),
+        "the step before step {value} is missing from its episode. Restore it. "
+        "If these are times, not counts, pass kinds={'step': 'continuous'}.",
+        steps,
     )
     if steps.min() in (0, 1) and np.median(steps[first]) == steps.min():
         problem = (

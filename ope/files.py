@@ -1,15 +1,16 @@
 """From a CSV or Parquet file to a table whose index says where each row is in the file."""
 
 import csv
-from collections.abc import Mapping
+from collections.abc import Iterator
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet
 
-from ope.columns import Headers, match_columns, simplify
+from ope.columns import Headers, Kinds, match_columns, simplify
 from ope.validation import MAX_VALUES, check_size
 
 MAX_BYTES = 2 * 10**9
@@ -24,7 +25,7 @@ def with_index(frame: pd.DataFrame) -> pd.DataFrame:
     return frame.reset_index([name for name in frame.index.names if name is not None and name not in frame])
 
 
-def read_table(path: Path, given: Headers, kinds: Mapping[str, str]) -> tuple[pd.DataFrame, str]:
+def read_table(path: Path, given: Headers, kinds: Kinds) -> tuple[pd.DataFrame, str]:
     """The table, and the words that introduce a row's place."""
     size, kind = path.stat().st_size, path.suffix.lower()
     if size > MAX_BYTES:
@@ -55,50 +56,73 @@ def _read_parquet(path: Path) -> pd.DataFrame:
     _check_width(path, metadata.num_columns)
     check_size(metadata.num_rows, metadata.num_columns)
     groups = [metadata.row_group(i) for i in range(metadata.num_row_groups)]
-    values = sum(group.column(i).num_values for group in groups for i in range(group.num_columns))
+    chunks = [group.column(i) for group in groups for i in range(group.num_columns)]
+    values = sum(chunk.num_values for chunk in chunks)
     if values > MAX_VALUES or sum(group.total_byte_size for group in groups) > MAX_BYTES:
         raise ValueError(
             f"{path} unpacks to over the limit of {MAX_BYTES / 1e9:g} GB or {MAX_VALUES:,} values. "
             "Use fewer columns, or a random sample of its episodes."
         )
     # As a dictionary, a long text that repeats is held once.
-    text = [column.path for column in metadata.schema if column.physical_type == "BYTE_ARRAY"]
-    table = pyarrow.parquet.read_table(path, read_dictionary=text)
+    text = {c.path_in_schema for c in chunks if c.physical_type == "BYTE_ARRAY" and c.has_dictionary_page}
+    text -= {
+        c.path_in_schema for c in chunks if "DELTA_BYTE_ARRAY" in c.encodings
+    }  # Arrow can't do so with these
+    table = pyarrow.parquet.read_table(path, read_dictionary=list(text))
     return with_index(table.to_pandas()).reset_index(drop=True)
 
 
-def _read_csv(path: Path, given: Headers, kinds: Mapping[str, str]) -> pd.DataFrame:
+def _read_csv(path: Path, given: Headers, kinds: Kinds) -> pd.DataFrame:
     with path.open(encoding="utf-8-sig") as file:
         top = file.read(2**20).split("\n")[:100]
     skipped, separator = _find_header(top, str((given.get("reward") or ["reward"])[0]), path)
     headers, *sample = csv.reader(top[skipped:], delimiter=separator)
     _check_width(path, len(headers))
     _check_length(path, len(headers), skipped + 1)
-    # Ids and names are kept as written, since a parser of numbers makes 007 into 7. Measurements are not.
-    names, verbatim = match_columns(headers, given), []
+    blank: list[pyarrow.csv.InvalidRow] = []
+    ragged: list[pyarrow.csv.InvalidRow] = []
+
+    def sort_out(row: pyarrow.csv.InvalidRow) -> str:
+        (ragged if row.text.strip(f" {SEPARATORS}") else blank).append(row)
+        return "error" if ragged else "skip"
+
+    try:
+        table = pyarrow.csv.read_csv(
+            path,
+            pyarrow.csv.ReadOptions(skip_rows=skipped, use_threads=False),  # threads lose the line numbers
+            pyarrow.csv.ParseOptions(
+                delimiter=separator,
+                newlines_in_values=True,
+                ignore_empty_lines=False,
+                invalid_row_handler=sort_out,
+            ),
+            pyarrow.csv.ConvertOptions(
+                column_types=dict.fromkeys(_verbatim(headers, sample, given, kinds), pa.string()),
+                null_values=["", "nan", "NaN", "NA", "N/A", "null"],
+                strings_can_be_null=True,
+            ),
+        )
+    except pa.ArrowInvalid:
+        if not ragged:
+            raise
+        raise ValueError(
+            f"{path}, line {ragged[0].number}: Expected {len(headers)} columns, but {ragged[0].text[:80]!r} "
+            f"has {ragged[0].actual_columns}. Complete or remove it, or quote cells that hold {separator!r}."
+        ) from None
+    first = skipped + 2
+    lines = np.delete(np.arange(table.num_rows + len(blank)), [row.number - first for row in blank]) + first
+    return table.to_pandas(types_mapper=NULLABLE.get, split_blocks=True).set_axis(lines)
+
+
+def _verbatim(headers: list[str], sample: list[list[str]], given: Headers, kinds: Kinds) -> Iterator[str]:
+    """The columns that may hold ids or names. A parser of numbers would make 007 into 7."""
+    names = match_columns(headers, given)
     for role in ("episode", "observation", "next_observation", "action"):
         if len(names.get(role, [])) == 1:
             position = headers.index(names[role][0])
             fractions = any("." in row[position] for row in sample if len(row) > position)
             if role == "episode" or kinds.get(role.removeprefix("next_")) == "text" or not fractions:
-                verbatim += names[role]
-    table = pyarrow.csv.read_csv(
-        path,
-        pyarrow.csv.ReadOptions(skip_rows=skipped),
-        pyarrow.csv.ParseOptions(
-            delimiter=separator,
-            newlines_in_values=True,
-            ignore_empty_lines=False,
-            invalid_row_handler=lambda row: "error" if row.text.strip(f" {SEPARATORS}") else "skip",
-        ),
-        pyarrow.csv.ConvertOptions(
-            column_types=dict.fromkeys(verbatim, pa.string()),
-            null_values=["", "nan", "NaN", "NA", "N/A", "null"],
-            strings_can_be_null=True,
-        ),
-    )
-    frame = table.to_pandas(types_mapper=NULLABLE.get, split_blocks=True)
-    return frame.set_axis(frame.index + skipped + 2)
+                yield headers[position]
 
 
 def _check_width(path: Path, columns: int) -> None:
@@ -123,6 +147,7 @@ def _find_header(lines: list[str], reward: str, path: Path) -> tuple[int, str]:
         (sum(bool(field.strip()) for field in fields), -number, separator)
         for number, line in enumerate(lines)
         for separator in SEPARATORS
+        if separator in line
         if simplify(reward) in map(simplify, fields := next(csv.reader([line], delimiter=separator), []))
     ]
     if not found:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from numbers import Real
+from unicodedata import normalize
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,11 +14,16 @@ def is_text(values: Array) -> bool:
     return values.dtype.kind in "OUST"
 
 
+def tidy(name: str) -> str:
+    """A name as a log keeps it: no spaces around it, and one encoding for each accented letter."""
+    return normalize("NFC", name.strip())
+
+
 def as_labels(labels: ArrayLike, name: str) -> Array:
-    """[k] distinct labels: an array of numbers, or of strings without the spaces around them."""
+    """[k] distinct labels: an array of numbers, or of tidy strings."""
     items = np.array(labels, dtype=object, ndmin=1).tolist()
     if all(isinstance(item, str) for item in items):
-        array = np.array([item.strip() for item in items], dtype=object)
+        array = np.array([tidy(item) for item in items], dtype=object)
     elif all(isinstance(item, Real) and np.isfinite(float(item)) for item in items):
         array = np.array(items) + 0  # False and True become 0 and 1
     else:

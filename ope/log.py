@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from ope.arrays import Array, as_rows, is_integer
 from ope.labels import is_text
+from ope.minari import minari_arrays
 from ope.validation import (
     check_size,
     checked_flags,
@@ -68,11 +69,11 @@ class Log:
         """
         if is_text(np.asarray(observations)):
             (observations, next_observations), state_names = _coded(
-                "observations", observations, next_observations
+                "observation", observations, next_observations
             )
         if is_text(np.asarray(actions)):
-            (actions, _), action_names = _coded("actions", actions)
-        rewards = one_per_row(rewards, "rewards", None).astype(float)
+            (actions, _), action_names = _coded("action", actions)
+        rewards = one_per_row(rewards, "rewards", None).astype(float, copy=False)
         n = len(rewards)
         observations, actions = (
             checked_numbers(observations, "observations", n),
@@ -89,12 +90,17 @@ class Log:
         truncations[-1] = True
         truncations &= ~terminations
         states = checked_names(state_names, "state", observations)
-        following, has_next = next_steps(observations, next_observations, terminations | truncations, states)
+        following, has_next = next_steps(observations, next_observations, terminations, truncations, states)
         names = checked_names(states, "state", following), checked_names(action_names, "action", actions)
         checked = None if probabilities is None else checked_probabilities(probabilities, actions)
         return cls(
             observations, actions, rewards, terminations, truncations, following, has_next, checked, *names
         )
+
+    @classmethod
+    def from_minari(cls, dataset: Any) -> "Log":
+        """Read a Minari data set. The parts of a Dict space lie side by side, sorted by key."""
+        return cls.from_arrays(**minari_arrays(dataset))
 
     def __post_init__(self) -> None:
         for values in vars(self).values():
@@ -238,9 +244,9 @@ def _columns(name: str, values: Array, names: Array | None) -> dict[str, Array]:
     return {name: values} if values.ndim == 1 else {f"{name}_{i}": c for i, c in enumerate(values.T)}
 
 
-def _coded(name: str, values: ArrayLike, following: ArrayLike | None = None) -> tuple[Any, Array | None]:
+def _coded(role: str, values: ArrayLike, following: ArrayLike | None = None) -> tuple[Any, Array | None]:
     """Text is read as a table's column would be."""
     from ope.cells import as_column, to_values
 
-    column = as_column(values, name)
-    return to_values(column, None if following is None else as_column(following, f"next_{name}"))
+    column = as_column(values, f"{role}s")
+    return to_values(column, role, None if following is None else as_column(following, f"next_{role}s"))

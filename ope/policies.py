@@ -191,7 +191,8 @@ class GaussianPolicy(Policy):
     def log_probabilities(self, observations: Array, actions: Array) -> Array:
         if is_integer(actions):
             raise ValueError(
-                "A GaussianPolicy has densities, but the logged actions are discrete. Store them as floats."
+                "A GaussianPolicy has densities, but the logged actions are discrete. Store them as floats, "
+                "or read the log with kinds={'action': 'continuous'}."
             )
         means = conform(self.means(observations), (len(actions),), actions[0])
         return self._log_density(as_rows(actions - means) / self.std)
@@ -255,7 +256,8 @@ def conform(actions: Array, batch: tuple[int, ...], example: Array) -> Array:
     if is_integer(example) and not is_integer(actions) and (actions % 1 != 0).any():
         raise ValueError(
             f"The policy chose {actions[actions % 1 != 0][0]:g}, but actions here are whole numbers, so "
-            "discrete. Round the policy's actions, or store the logged ones as floats."
+            "discrete. Round the policy's actions, or store the logged ones as floats: "
+            "read_log takes kinds={'action': 'continuous'}."
         )
     return actions.reshape(*batch, *example.shape).astype(np.int64 if is_integer(example) else float)
 

@@ -11,13 +11,12 @@ import pandas as pd
 
 from ope.arrays import Array
 from ope.cells import filled, to_numbers, to_values
-from ope.columns import ENDINGS, Columns, Headers, as_lists, match_columns, simplify
+from ope.columns import ENDINGS, KINDS, Columns, Headers, Kinds, as_lists, match_columns, simplify
 from ope.episodes import find_endings, order_rows
 from ope.files import PARQUET, read_table, with_index
 from ope.log import Log
 from ope.validation import RowError, check_size, require
 
-Kinds = Mapping[str, Literal["text", "continuous"]]
 IN_VECTOR = (
     "A vector can't hold names: turn them into columns of 0.0 and 1.0 with pandas.get_dummies(dtype=float), "
     "or join all the columns into one name."
@@ -37,21 +36,15 @@ def read_log(
     columns: the table's own names for any of the default ones, such as {"observation": ["hr", "bp"]}.
     ends: how episodes stop where no flag says: "terminated" (they were over) or "truncated" (they were cut).
     one_step: each row is a whole episode, as in a bandit log.
-    kinds: for "observation" or "action", "text" (numbers are names) or "continuous" (whole ones are amounts).
+    kinds: "text" for a role whose cells are names just as written, "continuous" for whole-number amounts.
     """
     given, kinds = as_lists(columns), kinds or {}
     if ends not in (None, "terminated", "truncated"):
         raise ValueError(f"ends must be 'terminated' or 'truncated', not {ends!r}.")
     if one_step and ends == "truncated":
         raise ValueError("one_step=True makes every row a terminated episode. Leave out ends.")
-    if not (
-        isinstance(kinds, Mapping)
-        and set(kinds) <= {"observation", "action"}
-        and set(kinds.values()) <= {"text", "continuous"}
-    ):
-        raise ValueError(
-            f"kinds must map 'observation' or 'action' to 'text' or 'continuous', not {kinds!r}."
-        )
+    if not (isinstance(kinds, Mapping) and all(kind in KINDS.get(role, ()) for role, kind in kinds.items())):
+        raise ValueError(f"kinds must give each role one of its kinds, {KINDS}, not {kinds!r}.")
     if isinstance(source, pd.DataFrame):
         frame, place = with_index(source), "Row"
         labels, typed = source.index, True
@@ -70,7 +63,7 @@ def read_log(
         names = {role: headers for role, headers in names.items() if role not in ENDINGS}
     try:
         _refuse_totals(frame)
-        order, last = order_rows(frame, names)
+        order, last = order_rows(frame, names, kinds)
         if (order[1:] < order[:-1]).any():
             frame, labels = frame.iloc[order], labels[order]
         every = np.ones(len(frame), dtype=bool)
@@ -144,7 +137,9 @@ def _values(
     if kind == "text" and len(columns) > 1:
         raise ValueError(IN_VECTOR)
     if kind == "text" or (lone and kind is None):
-        (values, following), labels = to_values(columns[0], later[0] if later else None, text=kind == "text")
+        (values, following), labels = to_values(
+            columns[0], role, later[0] if later else None, text=kind == "text"
+        )
         # A text file has no types: 2 and 2.0 name the same state or action.
         if not typed and values.dtype == float and (np.abs(values) < 2**53).all() and (values % 1 == 0).all():
             values = values.astype(np.int64)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ope.arrays import Array, number_rows
-from ope.labels import find_labels, listed
+from ope.labels import find_labels, listed, tidy
 from ope.log import Log
 from ope.policies import CategoricalPolicy, DeterministicPolicy, Function, GaussianPolicy, Policy
 
@@ -75,7 +75,7 @@ def _action_codes(chosen: Array, names: Array) -> Array:
             raise ValueError(
                 f"The policy chose {name!r}, but the logged actions are names: {listed(names)}. Use those."
             )
-        if logged := spellings.get(name.strip().casefold()):
+        if logged := spellings.get(tidy(name).casefold()):
             raise ValueError(f"The policy has the action {name!r}, but the log has {logged!r}. Spell it so.")
     codes[absent] += find_labels(chosen[absent], np.array(fresh, dtype=object))
     return codes

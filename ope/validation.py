@@ -57,15 +57,19 @@ def one_per_row(values: ArrayLike, name: str, rows: int | None) -> Array:
 
 
 def checked_flags(values: ArrayLike, name: str, rows: int) -> Array:
-    flags = one_per_row(values, name, rows)
+    array = np.asarray(values)
+    if array.dtype == bool and array.shape == (rows,):
+        return array.copy()
+    flags = one_per_row(array, name, rows)
     require((flags == 0) | (flags == 1), f"{name} holds {{value}}. Use true and false, or 1 and 0.", flags)
     return flags.astype(bool)
 
 
 def next_steps(
-    observations: Array, given: ArrayLike | None, last: Array, names: Array | None
+    observations: Array, given: ArrayLike | None, terminations: Array, truncations: Array, names: Array | None
 ) -> tuple[Array, Array]:
     """Next observations and where they are known. Inside an episode, the next row supplies them."""
+    last = terminations | truncations
     following = np.roll(observations, -1, axis=0)
     following[last] = observations[last]
     if given is None:
@@ -77,10 +81,13 @@ def next_steps(
     stated = stated.reshape(observations.shape)
     blank = np.isnan(stated) | np.ma.getmaskarray(np.asanyarray(given)).reshape(stated.shape)
     known: Array = ~np.all(as_rows(blank), axis=1)
+    if _runs_past_cuts(observations, stated, truncations & known & ~np.roll(last, 1)):
+        known &= ~truncations
+        blank[truncations] = True
     stated[~known] = following[~known]
     usable = np.isfinite(stated) & (as_rows(blank) != known[:, None]).reshape(stated.shape)
     require(usable, "the next observation is {value}. Give all of it as finite numbers, or none.", stated)
-    if is_integer(observations):
+    if is_integer(observations) and not is_integer(stated):
         require(stated == np.round(stated), "the next observation {value} is not a whole number.", stated)
     rounding = 0 if is_integer(observations) else 1e-3 * observations.std(axis=0) + 1e-6 * np.abs(following)
     require(
@@ -93,8 +100,17 @@ def next_steps(
     return following, known | ~last
 
 
+def _runs_past_cuts(observations: Array, stated: Array, cuts: Array) -> bool:
+    """Whether the next observations at cuts are just the next episodes' starts, as they are in D4RL."""
+    rows = np.flatnonzero(cuts[:-1])
+    starts = observations[rows + 1]
+    moves = as_rows(starts != observations[rows]).any(axis=1).sum()
+    enough = 10 if (starts % 1 == 0).all() else 1  # whole numbers can agree by chance
+    return bool(moves >= enough and (stated[rows] == starts).all())
+
+
 def checked_probabilities(values: ArrayLike, actions: Array) -> Array:
-    probabilities = one_per_row(values, "probabilities", len(actions)).astype(float)
+    probabilities = one_per_row(values, "probabilities", len(actions)).astype(float, copy=False)
     require(
         ~(probabilities < 0),
         "the probability {value} is negative. If these are log-probabilities, "

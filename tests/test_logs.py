@@ -20,15 +20,6 @@ CLEAN = """episode,step,observation,action,reward,terminated,truncated,probabili
 HEADER, *ROWS = CLEAN.splitlines()
 
 
-@pytest.fixture
-def read(tmp_path):
-    def read(text, name="log.csv", **options):
-        (tmp_path / name).write_bytes(text.encode() if isinstance(text, str) else text)
-        return ope.read_log(tmp_path / name, **options)
-
-    return read
-
-
 def test_the_clean_file(read):
     log = read(CLEAN)
     assert log.observations.tolist() == [3, 4, 3, 5, 4]
