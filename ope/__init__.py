@@ -7,12 +7,14 @@ from ope.cloning import clone
 from ope.dice import dual_dice
 from ope.direct import direct_method
 from ope.estimate import Estimate
+from ope.evaluation import evaluate
 from ope.fitted_q import fqe
 from ope.importance import importance_sampling
 from ope.lagrangian import regularized_dice
 from ope.log import Log
 from ope.on_policy import logged_return
 from ope.policies import CategoricalPolicy, DeterministicPolicy, GaussianPolicy, Policy, TabularPolicy
+from ope.report import Report
 from ope.robust import doubly_robust
 from ope.simulation import collect, rollout
 from ope.study import repeat
@@ -27,6 +29,7 @@ __all__ = [
     "GaussianPolicy",
     "Log",
     "Policy",
+    "Report",
     "TabularPolicy",
     "clone",
     "collect",
@@ -34,6 +37,7 @@ __all__ = [
     "doubly_robust",
     "dual_dice",
     "envs",
+    "evaluate",
     "fqe",
     "importance_sampling",
     "logged_return",

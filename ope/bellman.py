@@ -10,15 +10,15 @@ models N already averages over the target's actions, and Pi is the identity.
 """
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
-from ope.arrays import Array, chunks
+from ope.arrays import Array, chunks, map_blocks
 from ope.log import Log
 from ope.markov import discounted_sum, iterates
 from ope.question import steps_that_count
@@ -35,12 +35,18 @@ class Design:
     Identical transitions may share one row of F and N.
     """
 
-    blocks: Callable[[], Iterable[tuple[slice, Matrix, Matrix]]]  # rows, F [rows, p], N [rows, q]
-    initial_blocks: Callable[[], Iterable[Matrix]]  # N of each episode's first state
+    features: Callable[[Array], tuple[Matrix, Matrix]]  # some rows -> F [rows, p], N [rows, q]
+    initial: Callable[[Array], Matrix]  # some episodes -> N of their first states
     mix: Matrix  # Pi [q, p]
     row_of: Array  # [n] each step's row
     rewards: Array  # [n]
     weights: Array  # [n] see transition_weights
+    episodes: int
+    block: int  # rows at a time
+    threads: int = 1
+
+    def by_block(self, work: Callable[[Array], Any], items: Array) -> Iterator[Any]:
+        return map_blocks(work, items, self.block, self.threads)
 
 
 def transition_weights(known: Array, terminated: Array, groups: Array) -> Array:
@@ -76,33 +82,58 @@ class Backup:
         return float(np.abs(np.linalg.eigvals(self.chain)).max())
 
 
+@dataclass(frozen=True)
 class Sums:
     """F'F, F'r and F'N: all that the regressions need from a log, gathered in one pass."""
 
-    def __init__(self, design: Design) -> None:
+    mix: Matrix
+    gram: Matrix
+    reward: Array
+    known_gram: Matrix  # F'F over the steps whose transitions are known
+    cross: Matrix
+    initial: Array  # the sum of N over initial states
+    episodes: float
+
+    @classmethod
+    def of(cls, design: Design, steps: Array | slice = slice(None), episodes: Array | None = None) -> "Sums":
+        """Over the whole log, or over some of its steps and initial states."""
+        row_of = design.row_of[steps]
         counts, rewards, weights = (
-            np.bincount(design.row_of, x) for x in (None, design.rewards, design.weights)
+            np.bincount(row_of, x) for x in (None, design.rewards[steps], design.weights[steps])
         )
-        parts: list[Any] = [0, 0, 0, 0]
-        for rows, pairs, nexts in design.blocks():
+
+        def add_up(rows: Array) -> tuple[Matrix, ...]:
+            pairs, nexts = design.features(rows)
             counted, trusted = _weigh(pairs, counts[rows]), _weigh(pairs, weights[rows])
             gram = counted.T @ pairs
             known = gram if (counts[rows] == weights[rows]).all() else trusted.T @ pairs
-            block = (gram, pairs.T @ rewards[rows], known, trusted.T @ nexts)
+            return gram, pairs.T @ rewards[rows], known, trusted.T @ nexts
+
+        parts: list[Any] = [0, 0, 0, 0]
+        for block in design.by_block(add_up, np.flatnonzero(counts)):
             parts = [total + part for total, part in zip(parts, block, strict=True)]
-        self.gram, self.reward, self.known_gram, self.cross = parts
-        totals = [(block.sum(axis=0), block.shape[0]) for block in design.initial_blocks()]
-        self.start = np.sum([total for total, _ in totals], axis=0) / sum(count for _, count in totals)
-        self.mix = design.mix
+        episodes = np.arange(design.episodes) if episodes is None else episodes
+        initial: Any = sum(design.by_block(lambda some: design.initial(some).sum(axis=0), episodes))
+        gram, reward, known_gram, cross = parts
+        return cls(design.mix, gram, reward, known_gram, cross, initial, len(episodes))
 
     def backup(self, invert: Inverter, invert_known: Inverter | None = None) -> Backup:
         """Solve both regressions. Each model has its own way to invert F'F, perhaps one for each."""
         inverse, known = invert(self.gram), (invert_known or invert)(self.known_gram)
-        return Backup(inverse @ self.reward, known @ self.cross, self.mix, self.start, inverse, known)
+        start = self.initial / self.episodes
+        return Backup(inverse @ self.reward, known @ self.cross, self.mix, start, inverse, known)
 
 
 def _weigh(matrix: Matrix, weights: Array) -> Matrix:
     return matrix if (weights == 1).all() else sparse.diags_array(weights, dtype=float) @ matrix
+
+
+class Influence(NamedTuple):
+    """How the estimate would move if a part of the log counted a little more, and Q were refitted."""
+
+    episodes: Array  # [episodes] the derivative for each episode's weight, times the number of episodes
+    steps: Array  # [n] for each step's weight
+    shares: Array  # [n] for each step's reward
 
 
 class Solution:
@@ -158,27 +189,38 @@ class Solution:
         visits = iterates(self.gamma * self.backup.chain.T, self.backup.start, count)
         return np.r_[0, np.cumsum(visits @ (self.backup.mix @ self.backup.b))]
 
-    def influence(self, design: Design, log: Log) -> tuple[Array, Array]:
-        """How the estimate would move if a part of the log counted a little more, and Q were refitted.
+    def influence(self, design: Design, log: Log) -> Influence:
+        backup, pull, (visits, later) = self.backup, self.reward_pull, self._factors()
 
-        Returns the derivative for each episode's weight, times the number of episodes [episodes],
-        and the derivative for each step's reward [n].
-        """
-        backup = self.backup
-        shares, fitted, surprises = np.zeros((3, design.row_of.max() + 1))
-        for rows, pairs, nexts in design.blocks():
-            shares[rows], fitted[rows] = pairs @ self.reward_pull, pairs @ backup.b
-            surprises[rows] = self._surprises(pairs, nexts)
-        shares, fitted, surprises = shares[design.row_of], fitted[design.row_of], surprises[design.row_of]
-        refitting = shares * (design.rewards - fitted) + self.gamma * design.weights * surprises
-        initial = np.concatenate([block @ self.initial_weights for block in design.initial_blocks()])
-        return initial - self.value + log.episodes * log.sum_by_episode(refitting), shares
+        def regressions(steps: slice) -> tuple[Array, Array, Array]:
+            pulls = backup.transition_inverse @ (backup.mix.T @ visits[steps].T)
+            return pulls, later[steps].T, backup.successors @ later[steps].T
 
-    def _surprises(self, pairs: Matrix, nexts: Matrix) -> Array:
-        """Per row: V(s') minus its regression on (s, a), times the row's pull on J, summed over steps."""
-        backup, total = self.backup, np.zeros(pairs.shape[0])
-        for steps in chunks(len(self.later), max(1, 2**21 // pairs.shape[0])):
-            pull = backup.transition_inverse @ (backup.mix.T @ self.visits[steps].T)
-            later = self.later[steps].T
-            total += np.einsum("it,it->i", pairs @ pull, nexts @ later - pairs @ (backup.successors @ later))
-        return total
+        def read(rows: Array) -> Array:
+            pairs, nexts = design.features(rows)
+            # V(s') minus its regression on (s, a), times the row's pull on J, summed over steps.
+            surprises = np.zeros(len(rows))
+            for pulls, values, fitted in map(regressions, chunks(len(later), max(1, 2**21 // len(rows)))):
+                surprises += np.einsum("it,it->i", pairs @ pulls, nexts @ values - pairs @ fitted)
+            return np.array([pairs @ pull, pairs @ backup.b, surprises])
+
+        by_row = np.hstack(list(design.by_block(read, np.arange(design.row_of.max() + 1))))
+        shares, fitted, surprises = (values[design.row_of] for values in by_row)
+        steps = shares * (design.rewards - fitted) + self.gamma * design.weights * surprises
+        starts = design.by_block(
+            lambda some: design.initial(some) @ self.initial_weights, np.arange(log.episodes)
+        )
+        initial = np.concatenate(list(starts))
+        return Influence(initial - self.value + log.episodes * log.sum_by_episode(steps), steps, shares)
+
+    def _factors(self) -> tuple[Array, Array]:
+        """`visits` and `later`, or shorter tables with the same product visits' later."""
+        if len(self.later) < 16 or len(self.backup.start) > 512:
+            return self.visits, self.later
+        # Both change smoothly from step to step, so a few mixtures of steps do for all of them.
+        sizes = np.linalg.norm(self.later, axis=0)
+        mixtures, strengths, _ = np.linalg.svd(
+            self.later / np.where(sizes > 0, sizes, 1), full_matrices=False
+        )
+        kept = mixtures[:, : max(1, np.count_nonzero(strengths > 1e-9 * strengths[0]))].T
+        return kept @ self.visits, kept @ self.later

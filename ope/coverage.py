@@ -1,8 +1,11 @@
 """How much of the target's behavior lies outside the log, when observations or actions are continuous.
 
-A regression returns a number wherever it is asked, so the check is made on the log itself: at the states
-that matter to the estimate, did the behavior policy do anything like what the target would do?
+A regression returns a number wherever it is asked, so the check is made on the log itself. At the states
+that matter to the estimate, did the behavior policy do anything like what the target would do? And are
+those states ones that the log knows well?
 """
+
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,18 +17,48 @@ from ope.policies import Policy, choices_like
 PROBES = 1000  # states at which the target is checked
 REFERENCE = 20_000  # logged steps that they are compared with
 NEIGHBORS = 100
-CHANCE = 0.15  # a share this small turns up by luck, even for the behavior policy itself
+# Shares this small turn up by luck, even for the behavior policy itself.
+CHANCE_OF_FRINGE, CHANCE_OF_OUTSIDE = 0.15, 0.02
 
 
-def unsupported_share(log: Log, policy: Policy, observations: Array, importance: Array) -> float:
-    """The share of the target's choices that look nothing like those logged at the most similar states.
+class Coverage(NamedTuple):
+    """Shares of the target's discounted steps."""
 
-    observations: [n, ...] states that the target may visit. importance: [n] how much each one matters.
+    unsupported: float = 0.0  # those on which the log has little or no evidence
+    blind: float = 0.0  # the part of them that the behavior policy avoids, and did not just miss by luck
+    drift: float = 0.0  # the part of them in states at the edge of the log
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        if self.unsupported < 0.001:
+            return ()
+        return (
+            f"{self.unsupported:.1%} of this estimate rests on {self.cause}. That part is a guess, which the "
+            f"interval leaves out. Log such {'states' if self._drifts else 'actions'}, or change the policy.",
+        )
+
+    @property
+    def cause(self) -> str:
+        if self._drifts:
+            return "states that the log seldom or never reaches"
+        return "actions that the log does not show in those states"
+
+    @property
+    def _drifts(self) -> bool:
+        return self.drift >= self.unsupported > 0
+
+
+def check_coverage(
+    log: Log, policy: Policy, observations: Array, importance: Array, total: float | None = None
+) -> Coverage:
+    """observations: [n, ...] states that the target may visit. importance: [n] how much each one matters.
+
+    total: the target's discounted steps, if they are fewer than the importances add up to.
     """
     from scipy.spatial import KDTree
 
     if not importance.sum() > 0:
-        return 0.0
+        return Coverage()
     rng = np.random.default_rng(0)
     probes = observations[rng.choice(len(observations), PROBES, p=importance / importance.sum())]
     actions, weights = choices_like(log.actions[0], policy, probes, rng)
@@ -33,27 +66,28 @@ def unsupported_share(log: Log, policy: Policy, observations: Array, importance:
     rows, encode = sample_rows(len(log), REFERENCE, rng), encoder(log.observations)
     discrete = is_integer(log.actions)
     count = min(len(rows), max(NEIGHBORS, 20 * len(number_rows(log.actions)[1])) if discrete else NEIGHBORS)
-    _, nearest = KDTree(encode(log.observations[rows])).query(encode(probes), k=count)
+    tree = KDTree(encode(log.observations[rows]))
+    distances, nearest = tree.query(encode(probes), k=range(1, count + 1))
     nearby = log.actions[rows[nearest]].reshape(PROBES, count, -1)
     chosen = actions.reshape(len(actions), PROBES, -1)
-    foreign = _never_taken(chosen, nearby) if discrete else _far_from(chosen, nearby)
-    share = float((weights * foreign).sum() / PROBES)
-    if share > CHANCE:
-        return share
-    if not discrete:
-        return 0.0
-    names = log.actions[number_rows(log.actions)[1]]
-    unlogged = find_rows(chosen.reshape(weights.size, -1), names) == len(names)
-    return float(weights.ravel() @ unlogged / PROBES)
-
-
-def coverage_warnings(share: float) -> tuple[str, ...]:
-    if share < 0.001:
-        return ()
-    return (
-        f"{share:.1%} of this estimate rests on actions that the log does not show in those states. That "
-        "part is a guess, which the interval leaves out. Log such actions, or change the policy.",
+    if discrete:
+        fringe = outside = _never_taken(chosen, nearby)
+        names = log.actions[number_rows(log.actions)[1]]
+        unlogged = find_rows(chosen.reshape(weights.size, -1), names).reshape(weights.shape) == len(names)
+    else:
+        (fringe, outside), unlogged = _far_from(chosen, nearby), 0
+    fringe_share, outside_share, blind = (
+        float((weights * x).sum() / PROBES) for x in (fringe, outside, unlogged)
     )
+    blind = outside_share if outside_share > CHANCE_OF_OUTSIDE else blind
+
+    # The edge of the log is where its states lie farthest apart: a hundredth of them, or less in a large log.
+    rare = float(np.clip(1000 / len(log), 0.002, 0.01))
+    usual, _ = tree.query(encode(log.observations[sample_rows(len(log), 2 * PROBES, rng)]), k=[count])
+    excess = np.mean(distances[:, -1] > np.quantile(usual, 1 - rare) * (1 + 1e-9)) - rare
+    drift = min(1.0, float(excess * importance.sum() / (total or importance.sum())))
+    fringe_share, drift = (share if share > CHANCE_OF_FRINGE else 0.0 for share in (fringe_share, drift))
+    return Coverage(max(fringe_share, blind, drift), blind, drift)
 
 
 def _never_taken(chosen: Array, nearby: Array) -> Array:
@@ -61,13 +95,14 @@ def _never_taken(chosen: Array, nearby: Array) -> Array:
     return np.array([~(action[:, None] == nearby).all(axis=2).any(axis=1) for action in chosen])
 
 
-def _far_from(chosen: Array, nearby: Array) -> Array:
-    """Whether an action is beyond nearly all of its neighbors, or in a wide gap between them."""
+def _far_from(chosen: Array, nearby: Array) -> tuple[Array, Array]:
+    """Whether an action is on the fringe of its neighbors or in a gap between them; and if well outside."""
     center = nearby.mean(axis=1, keepdims=True)
     spread = (
         nearby.std(axis=1, keepdims=True) + 1e-3 * nearby.std(axis=(0, 1)) + 1e-6 * np.abs(center) + 1e-12
     )
     chosen, nearby = (chosen - center[:, 0]) / spread[:, 0], (nearby - center) / spread
-    beyond = np.abs(chosen).max(axis=2) > np.quantile(np.abs(nearby).max(axis=2), 0.95, axis=1).clip(min=1)
+    reach = np.abs(chosen).max(axis=2)
+    most, every = np.quantile(np.abs(nearby).max(axis=2), [0.95, 1], axis=1).clip(min=1)
     gaps = np.array([np.abs(action[:, None] - nearby).min(axis=1).max(axis=1) for action in chosen])
-    return beyond | (gaps > 0.4)
+    return (reach > most) | (gaps > 0.4), reach > 1.25 * every

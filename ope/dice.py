@@ -9,20 +9,20 @@ transposed. So the Bellman engine solves it, and the two give the same J from th
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import partial
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ope.arrays import Array, one_blas_thread
+from ope.arrays import Array
 from ope.estimate import Estimate, effective_sample_size
-from ope.fitted_q import assess, choose_model, fit_q
+from ope.fitted_q import FittedEstimate, fqe
 from ope.log import Log
 from ope.models.dense import Features
-from ope.models.fit import Breakdown, QFunction
+from ope.models.fit import QFunction
 from ope.policies import Policy
-from ope.question import align, check_question, discounted_steps
+from ope.question import discounted_steps
 
 
 @dataclass(frozen=True, repr=False)
@@ -46,7 +46,6 @@ def occupancy_ratios(shares: Array, gamma: float, horizon: float) -> tuple[Array
     return shares * len(shares) / scale, scale
 
 
-@one_blas_thread()
 def dual_dice(
     log: Log,
     policy: Policy,
@@ -62,32 +61,20 @@ def dual_dice(
 
     model, features: as in fqe, whose features these are. So the two do not check each other.
     """
-    horizon = check_question(gamma, horizon, log)
-    log, policy = align(log, policy)
-    model = choose_model(log, model, features)
-    method = f"DualDICE ({model})"
-    try:
-        fit = fit_q(log, policy, gamma, horizon, model, np.random.default_rng(seed), features, device)
-    except Breakdown as reason:
-        return RatioEstimate.failed(method, gamma, horizon, str(reason))
+    return transposed(fqe(log, policy, gamma, horizon, model, seed, features=features, device=device), log)
 
-    shares, error, _, warnings = assess(fit, log)
-    ratios, scale = occupancy_ratios(shares, gamma, horizon)
-    ratio = partial(_read_ratio, fit.q, fit.q.solution.reward_pull * len(log) / scale)
-    value = scale * float(np.mean(ratios * log.rewards))
-    return RatioEstimate(
-        method,
-        value,
-        gamma,
-        horizon,
-        error,
-        log.episodes - 1,
-        warnings,
-        ratios,
-        ratio,
-        scale,
-        effective_sample_size(ratios),
-    )
+
+def transposed(fitted: FittedEstimate, log: Log) -> RatioEstimate:
+    """Read FQE's solved system the other way: each step's share in J is, up to a constant, its ratio."""
+    common = {field.name: getattr(fitted, field.name) for field in fields(Estimate)}
+    common["method"] = fitted.method.replace("FQE", "DualDICE")
+    if fitted.q is None or fitted.shares is None:
+        return RatioEstimate(**common)
+    ratios, scale = occupancy_ratios(fitted.shares, fitted.gamma, fitted.horizon)
+    common["value"] = scale * float(np.mean(ratios * log.rewards))
+    ratio = partial(_read_ratio, fitted.q, fitted.q.solution.reward_pull * len(log) / scale)
+    size = effective_sample_size(ratios)
+    return RatioEstimate(**common, ratios=ratios, ratio=ratio, scale=scale, effective_sample_size=size)
 
 
 def _read_ratio(q: QFunction, weights: Array, observations: ArrayLike, actions: ArrayLike) -> Array:

@@ -5,8 +5,6 @@ J = the exact value of the target in the MDP with the fitted rewards R(s, a) and
 
 from dataclasses import replace
 
-import numpy as np
-
 from ope.estimate import Estimate
 from ope.fitted_q import choose_model, fqe
 from ope.log import Log
@@ -31,7 +29,11 @@ def direct_method(
     horizon = check_question(gamma, horizon, log)
     log, policy = align(log, policy)
     if choose_model(log, "auto") == "tabular":
-        return replace(fqe(log, policy, gamma, horizon), method="Direct method (tabular)")
-    from ope.dynamics import simulate
+        return counted(fqe(log, policy, gamma, horizon))
+    from ope.dynamics import Ensemble
 
-    return simulate(log, policy, gamma, horizon, np.random.default_rng(seed), device)
+    return Ensemble(log, seed, device).estimate(policy, gamma, horizon)
+
+
+def counted(tabular_fqe: Estimate) -> Estimate:
+    return replace(tabular_fqe, method="Direct method (tabular)")

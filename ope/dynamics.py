@@ -6,6 +6,7 @@ each from its own resample of the episodes, so their disagreement is a bootstrap
 """
 
 import math
+from functools import cached_property
 
 import numpy as np
 from scipy.special import expit
@@ -14,17 +15,20 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 
 from ope.arrays import Array, as_rows, is_integer, one_blas_thread, sample_rows
 from ope.bellman import transition_weights
-from ope.coverage import coverage_warnings, unsupported_share
+from ope.coverage import check_coverage
 from ope.encoding import PairEncoder, Scaler
-from ope.estimate import Estimate
+from ope.fitted_q import FittedEstimate
 from ope.log import Log
-from ope.networks import fit_network, progress
+from ope.networks import fit_network
 from ope.policies import Policy, conform
+from ope.progress import progress
 from ope.question import steps_that_count
 
+METHOD = "Direct method (neural)"
 SIMULATORS = 6
 EPISODES = 2000  # run in each simulator
 MAX_STEPS = 10_000
+TOO_LONG = f"Simulated episodes run past {MAX_STEPS:,} steps. Give a shorter horizon, or a lower gamma."
 SAMPLE = 200_000  # the steps that a simulator learns from
 
 
@@ -82,8 +86,8 @@ def _loss(outputs: Tensor, targets: Tensor) -> Tensor:
 
 def _run(
     simulator: Simulator, policy: Policy, gamma: float, steps: float, rng: np.random.Generator
-) -> tuple[float, float]:
-    """J in the simulator, and the share of the target's steps there that the log does not support."""
+) -> tuple[float, Array, Array]:
+    """J in the simulator, a sample of the states that the target visits there, and how much each matters."""
     log = simulator.log
     observations = log.observations[
         np.resize(rng.permutation(log.starts), max(EPISODES, min(log.episodes, SAMPLE)))
@@ -103,31 +107,48 @@ def _run(
             break
     else:
         value = value if steps <= MAX_STEPS else math.nan
-    return value, unsupported_share(log, policy, np.concatenate(visited), np.concatenate(importance))
+    return value, np.concatenate(visited), np.concatenate(importance)
 
 
-@one_blas_thread()
-def simulate(
-    log: Log, policy: Policy, gamma: float, horizon: float, rng: np.random.Generator, device: str
-) -> Estimate:
-    log.require_transitions(horizon)
-    if is_integer(log.observations) and np.ptp(log.observations, axis=0).any():
-        raise ValueError(
-            "The direct method can't simulate discrete states with continuous actions. Use ope.fqe."
-        )
-    method, results = "Direct method (neural)", []
-    for _ in progress(range(SIMULATORS), "Direct method"):
-        simulator = Simulator(log.select(rng.integers(log.episodes, size=log.episodes)), rng, device)
-        results.append(_run(simulator, policy, gamma, steps_that_count(gamma, horizon, 1e-4), rng))
-        if math.isnan(results[-1][0]):
-            reason = (
-                f"Simulated episodes run past {MAX_STEPS:,} steps. Give a shorter horizon, or a lower gamma."
+class Ensemble:
+    """Simulators of one log. They learn on first use, and then serve any number of policies."""
+
+    def __init__(self, log: Log, seed: int, device: str) -> None:
+        self.log, self.seed, self.device = log, seed, device
+
+    @cached_property
+    def simulators(self) -> list[Simulator]:
+        log, rng = self.log, np.random.default_rng([self.seed, 1])
+        if is_integer(log.observations) and np.ptp(log.observations, axis=0).any():
+            raise ValueError(
+                "The direct method can't simulate discrete states with continuous actions. Use ope.fqe."
             )
-            return Estimate.failed(method, gamma, horizon, reason)
-    values, shares = np.array(results).T
-    # The mean of a few resamples carries their luck as well as the log's.
-    error = values.std(ddof=1) * math.sqrt(1 + 1 / SIMULATORS) if log.episodes > 1 else math.inf
-    freedom = min(SIMULATORS, log.episodes) - 1
-    return Estimate(
-        method, float(values.mean()), gamma, horizon, float(error), freedom, coverage_warnings(shares.mean())
-    )
+        resamples = (
+            rng.integers(log.episodes, size=log.episodes) for _ in progress(range(SIMULATORS), METHOD)
+        )
+        return [Simulator(log.select(episodes), rng, self.device) for episodes in resamples]
+
+    @one_blas_thread()
+    def estimate(self, policy: Policy, gamma: float, horizon: float) -> FittedEstimate:
+        self.log.require_transitions(horizon)
+        rng, results = np.random.default_rng(self.seed), []
+        for simulator in self.simulators:
+            results.append(_run(simulator, policy, gamma, steps_that_count(gamma, horizon, 1e-4), rng))
+            if math.isnan(results[-1][0]):
+                return FittedEstimate.failed(METHOD, gamma, horizon, TOO_LONG)
+        values, visited, importance = zip(*results, strict=True)
+        coverage = check_coverage(self.log, policy, np.concatenate(visited), np.concatenate(importance))
+        # The mean of a few resamples carries their luck as well as the log's.
+        episodes = self.log.episodes
+        error = float(np.std(values, ddof=1)) * math.sqrt(1 + 1 / SIMULATORS) if episodes > 1 else math.inf
+        freedom = min(SIMULATORS, episodes) - 1
+        return FittedEstimate(
+            METHOD,
+            float(np.mean(values)),
+            gamma,
+            horizon,
+            error,
+            freedom,
+            coverage.warnings,
+            coverage=coverage,
+        )

@@ -59,6 +59,13 @@ class PairEncoder:
     """Encodes observations and actions side by side: [n, ...], [n, ...] -> [n, size]."""
 
     def __init__(self, log: Log) -> None:
+        if any(
+            names is not None and len(names) > MAX_CATEGORIES for names in (log.state_names, log.action_names)
+        ):
+            raise ValueError(
+                f"The linear and neural models take at most {MAX_CATEGORIES} named states or actions. "
+                "Describe them by numbers, or use model='tabular'."
+            )
         self.observation, self.action = encoder(log.observations), encoder(log.actions)
         self.size = self(log.observations[:1], log.actions[:1]).shape[1]
 

@@ -5,12 +5,15 @@ J = the mean of E[Q_horizon(s_0, a_0)] over the initial states.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 
 from ope.arrays import Array, is_integer, one_blas_thread
-from ope.coverage import coverage_warnings
+from ope.bellman import Influence
+from ope.bootstrap import of_fit
+from ope.coverage import Coverage
 from ope.estimate import Estimate, standard_error
 from ope.log import Log
 from ope.models.dense import Features
@@ -29,7 +32,13 @@ class FittedEstimate(Estimate):
 
     q: QFunction | None = None
     history: tuple[float, ...] = ()  # the estimate after each round of training, for the neural model
-    unsupported: float = 0.0  # the share of the target's steps on which the log has no evidence
+    coverage: Coverage = field(default_factory=Coverage)
+    shares: Array | None = field(default=None, compare=False)  # [n] the derivative of J for each reward
+
+    @property
+    def unsupported(self) -> float:
+        """The share of the target's steps on which the log has no evidence."""
+        return self.coverage.unsupported
 
 
 @one_blas_thread()
@@ -59,21 +68,33 @@ def fqe(
     except Breakdown as reason:
         return FittedEstimate.failed(method, gamma, horizon, str(reason))
 
-    _, error, unsupported, warnings = assess(fit, log)
-    value = float(np.mean(fit.candidates or [fit.q.solution.value]))
+    solution = fit.q.solution
+    influence = solution.influence(fit.design, log)
+    value = float(np.mean(fit.candidates or [solution.value]))
+    error = math.hypot(
+        standard_error(influence.episodes),
+        np.std(fit.candidates or [0]),
+        _hidden_noise(influence, fit.leverage),
+    )
+    coverage = fit.coverage(influence.shares)
+    doubts = coverage.warnings or _range_warnings(log, solution.value, error, gamma, horizon)
     return FittedEstimate(
-        method, value, gamma, horizon, error, log.episodes - 1, warnings, fit.q, fit.history, unsupported
+        *(method, value, gamma, horizon, error, log.episodes - 1, fit.warnings + doubts),
+        *(fit.q, fit.history, coverage, influence.shares),
+        influence=influence.episodes,
+        resample=partial(of_fit, fit.design, fit.solve, fit.candidates, log),
     )
 
 
-def assess(fit: Fit, log: Log) -> tuple[Array, float, float, tuple[str, ...]]:
-    """Each step's share in J [n], the standard error, the share of J that is a guess, and the warnings."""
-    solution = fit.q.solution
-    influence, shares = solution.influence(fit.design, log)
-    error = math.hypot(standard_error(influence), np.std(fit.candidates or [0]))
-    unsupported = fit.unsupported(shares)
-    beyond = _range_warnings(log, solution.value, error, solution.gamma, solution.horizon)
-    return shares, error, unsupported, fit.warnings + (coverage_warnings(unsupported) or beyond)
+def _hidden_noise(influence: Influence, leverage: Array | None) -> float:
+    """A pair that was logged once fits its one step exactly, and so shows no noise. One logged k times hides
+    a k-th of it. That part is taken to be as noisy as the parts that show.
+    """
+    if leverage is None:
+        return 0.0
+    pulls = influence.shares**2
+    hidden, shown = float(pulls @ leverage), float(pulls @ (1 - leverage))
+    return math.sqrt(influence.steps @ influence.steps * hidden / shown) if shown > 0 else 0.0
 
 
 def _range_warnings(log: Log, value: float, error: float, gamma: float, horizon: float) -> tuple[str, ...]:

@@ -4,8 +4,10 @@ Per decision:  J = mean over episodes of sum_t gamma^t W_t r_t
 Trajectory:    J = mean over episodes of W_last sum_t gamma^t r_t
 """
 
+import numpy as np
 from numpy.typing import ArrayLike
 
+from ope.bounds import Terms
 from ope.log import Log
 from ope.overlap import Behavior, WeightedEstimate, Weights, resolve_behavior
 from ope.policies import Policy
@@ -45,4 +47,8 @@ def importance_sampling(
         "per-decision IS" if per_decision else "trajectory IS"
     )
     method += "" if clip is None else f", clipped at {clip:g}"
-    return weights.estimate(method[0].upper() + method[1:], total, gamma, horizon, per_decision)
+    unbiased = total.independent and clip is None and bandwidth is None and behavior != "estimate"
+    terms = None
+    if unbiased and (not per_decision or log.rewards.min() >= 0):
+        terms = Terms(total.influence, np.exp(weights.logs[log.ends].clip(max=700)), per_decision)
+    return weights.estimate(method[0].upper() + method[1:], total, horizon, terms=terms)

@@ -16,7 +16,6 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from ope.arrays import is_integer, one_blas_thread
-from ope.coverage import coverage_warnings
 from ope.dice import RatioEstimate, occupancy_ratios
 from ope.encoding import OneHot, encoder
 from ope.estimate import effective_sample_size
@@ -97,12 +96,12 @@ def regularized_dice(
     try:
         if not math.isfinite(value):
             raise Breakdown("Descent and ascent did not converge: they diverged. Use ope.dual_dice.")
-        settled, error, unsupported = saddle.closed_form()
+        settled, error, coverage = saddle.closed_form()
     except Breakdown as reason:
         return LagrangianEstimate.failed(method, gamma, horizon, str(reason))
 
     # A standstill proves nothing, since descent and ascent can stall. The exact solve is the test.
-    gap, warnings = abs(value - settled), coverage_warnings(unsupported)
+    gap, warnings = abs(value - settled), coverage.warnings
     if gap > max(2 * error if error < math.inf else 0, 0.03 * np.abs(shares * log.rewards).sum()):
         warnings += (
             f"Descent and ascent did not converge: solving the last layers exactly gives {settled:.4g}. "

@@ -212,9 +212,12 @@ class Log:
         chosen = np.arange(self.episodes)[np.asarray(episodes)]
         if not chosen.size:
             raise ValueError("No episode is selected. A log needs at least one.")
-        lengths = self.lengths[chosen]
-        rows = np.arange(lengths.sum()) + np.repeat(self.ends[chosen] + 1 - lengths.cumsum(), lengths)
-        return self._rows(rows)
+        return self._rows(self.rows_of(chosen))
+
+    def rows_of(self, episodes: Array) -> Array:
+        """The row numbers of the given episodes, in that order."""
+        lengths = self.lengths[episodes]
+        return np.arange(lengths.sum()) + np.repeat(self.ends[episodes] + 1 - lengths.cumsum(), lengths)
 
     def _rows(self, rows: Array) -> "Log":
         columns = {

@@ -8,7 +8,6 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.optim.adam import adam
-from tqdm import tqdm
 
 from ope.arrays import Array, as_rows, chunks, is_integer
 
@@ -115,11 +114,6 @@ def fit_network(
     steps = int(np.clip(len(inputs) // 10, 100, 1500))
     network.learn(Trainer(network.parameters(), steps, rate=1e-2), inputs, targets, steps, rng, loss)
     return network
-
-
-def progress(items: Iterable[int], description: str) -> Iterable[int]:
-    """A progress bar on a terminal, and nothing anywhere else."""
-    return tqdm(items, description, leave=False, disable=None)
 
 
 def check_device(name: str) -> torch.device:

@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from ope.bootstrap import of_weighted_sum
+from ope.bounds import Terms
 from ope.estimate import Estimate, standard_error
 from ope.log import Log
 from ope.question import check_question, require_reach
@@ -15,5 +17,8 @@ def logged_return(log: Log, gamma: float, horizon: float | None = None) -> Estim
     log = log.head(horizon)
     total = weighted_sum(log, np.zeros(len(log)), log.rewards, gamma)
     return Estimate(
-        "Logged return", total.value, gamma, horizon, standard_error(total.influence), log.episodes - 1
+        *("Logged return", total.value, gamma, horizon, standard_error(total.influence), log.episodes - 1),
+        influence=total.influence,
+        terms=Terms(total.influence) if total.independent else None,
+        resample=of_weighted_sum(total),
     )

@@ -8,6 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ope.arrays import Array
+from ope.bootstrap import of_weighted_sum
+from ope.bounds import Terms
 from ope.cloning import clone
 from ope.estimate import Estimate, effective_sample_size, standard_error
 from ope.log import Log, require
@@ -74,12 +76,11 @@ class Weights:
         self,
         method: str,
         total: WeightedSum,
-        gamma: float,
         horizon: float,
-        per_decision: bool = True,
         warnings: tuple[str, ...] = (),
+        terms: Terms | None = None,
     ) -> WeightedEstimate:
-        log, value = self.log, total.value
+        log, value, gamma, per_decision = self.log, total.value, total.gamma, total.per_decision
         # Weights degrade with time, so they are judged at the last step that the discount leaves a say.
         steps = int(
             min(log.lengths.max(), steps_that_count(gamma, horizon, 0.01) if per_decision else horizon)
@@ -96,7 +97,12 @@ class Weights:
             )
         warnings += self._size_warnings(size, gamma, horizon) + self._mean_warnings()
         error = math.inf if math.isnan(error) or size == 0 else error
-        return WeightedEstimate(method, value, gamma, horizon, error, size - 1, warnings, size)
+        return WeightedEstimate(
+            *(method, value, gamma, horizon, error, size - 1, warnings, size),
+            influence=total.influence,
+            terms=terms,
+            resample=of_weighted_sum(total),
+        )
 
     def _size_warnings(self, size: float, gamma: float, horizon: float) -> tuple[str, ...]:
         episodes = self.log.episodes

@@ -12,6 +12,8 @@ from numpy.typing import ArrayLike
 
 from ope.estimate import Estimate
 from ope.fitted_q import FittedEstimate
+from ope.report import Report
+from ope.verdict import DICE, DM, DR, ESTIMATORS, FQE, IS
 
 # Okabe and Ito's palette, which color-blind readers can tell apart.
 COLORS = {
@@ -23,6 +25,13 @@ COLORS = {
     "dr": "#009E73",
     "dice": "#CC79A7",
     "wrong": "#D55E00",  # a method that is misused on purpose
+}
+MARKS = {
+    FQE: (COLORS["fqe"], "o"),
+    DICE: (COLORS["dice"], "v"),
+    DM: (COLORS["dm"], "^"),
+    IS: (COLORS["is"], "s"),
+    DR: (COLORS["dr"], "D"),
 }
 STYLE: dict[Any, Any] = {
     "figure.figsize": (7, 3.6),
@@ -134,3 +143,44 @@ def spread(rows: Mapping[str, tuple[ArrayLike, str]], exact: float, ax: Axes | N
     truth(ax, exact, vertical=True)
     ax.set(yticks=range(len(rows)), yticklabels=list(rows), ylim=(len(rows) - 0.5, -0.5))
     legend(ax)
+
+
+def forest(report: Report, ax: Axes | None = None) -> Axes:
+    """Each policy's estimates and intervals. A hollow mark is no evidence of its own."""
+    with style():
+        if ax is None:
+            ax = axes()
+            ax.figure.set_figheight(1.4 + 0.85 * len(report))  # type: ignore[union-attr]
+        base, ends = report.behavior, [*report.behavior.interval(report.level)]
+        ax.axvspan(*np.clip(ends, -1e100, 1e100), color=COLORS["behavior"], alpha=0.2, lw=0)
+        ax.axvline(base.value, color=COLORS["behavior"], lw=1, label="behavior")
+        for row, finding in enumerate(report.values()):
+            for offset, name in zip(np.linspace(-0.3, 0.3, len(ESTIMATORS)), ESTIMATORS, strict=True):
+                if estimate := finding.estimates.get(name):
+                    interval, doubted = estimate.interval(report.level), bool(finding.objection(name))
+                    color, marker = MARKS[name]
+                    ax.plot(interval, [row + offset] * 2, color=color, lw=1 if doubted else 2)
+                    ax.plot(
+                        estimate.value,
+                        row + offset,
+                        marker,
+                        color=color,
+                        ms=6,
+                        mfc="white" if doubted else color,
+                    )
+                    ends += [estimate.value] if doubted and name != finding.estimator else interval
+        for name, (color, marker) in MARKS.items():
+            if any(name in finding.estimates for finding in report.values()):
+                ax.plot([], marker, color=color, ms=6, label=name)
+        # The interval of a doubted estimate may run off the edge, so that it can't squeeze the others.
+        shown = [end for end in ends if np.isfinite(end)] or [0]
+        margin = 0.05 * (np.ptp(shown) or abs(shown[0]) or 1)
+        labels = [f"{name}\n({finding.verdict})" for name, finding in report.items()]
+        ax.set_yticks(range(len(report)), labels, parse_math=False)
+        question = f"gamma {base.gamma:g}, horizon {base.horizon}"
+        ax.set_xlabel(
+            f"J ({question}), with {100 * report.level:g}% intervals; hollow: doubted, or a copy of FQE"
+        )
+        ax.set(xlim=(min(shown) - margin, max(shown) + margin), ylim=(len(report) - 0.5, -0.5))
+        legend(ax, columns=6)
+    return ax

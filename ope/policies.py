@@ -181,11 +181,12 @@ class GaussianPolicy(Policy):
         return means + self.std * noise, np.exp(self._log_density(noise))
 
     def choices(self, observations: Array, rng: np.random.Generator) -> tuple[Array, Array]:
-        # Mirrored pairs of draws: unbiased, and exact for the linear part of f. A large batch
+        # Mirrored pairs of draws: exact for the linear part of f. A large batch
         # averages out the rest by itself, so only a small one needs several pairs.
         means = self.means(observations)
         pairs = int(np.clip(8192 // len(means), 1, 64))
-        noise = self.std * rng.standard_normal((pairs, *means.shape))
+        noise = rng.standard_normal((pairs, *means.shape))
+        noise *= self.std / np.sqrt(np.mean(noise**2, axis=(0, 1)))  # the right variance, whatever the seed
         return means + np.concatenate([noise, -noise]), np.full((2 * pairs, len(means)), 0.5 / pairs)
 
     def log_probabilities(self, observations: Array, actions: Array) -> Array:

@@ -18,7 +18,7 @@ from ope.overlap import Behavior, WeightedEstimate, Weights, resolve_behavior
 from ope.policies import Policy
 from ope.q_values import QValues
 from ope.question import align, check_question, discounted_steps
-from ope.weights import WeightedSum, weighted_sum
+from ope.weights import weighted_sum
 
 
 @one_blas_thread()
@@ -64,10 +64,8 @@ def doubly_robust(
             now[rows], state[rows], following[rows] = _along(head.select(held_out), values, horizon)
 
     errors = _td_errors(head, now, following, gamma, horizon)
-    correction = weighted_sum(head, weights.logs, errors, gamma, self_normalize=self_normalize)
-    initial = state[head.starts]
-    total = WeightedSum(float(initial.mean()) + correction.value, initial + correction.influence)
-    return weights.estimate(method, total, gamma, horizon, warnings=_tail_warnings(log, gamma, horizon))
+    total = weighted_sum(head, weights.logs, errors, gamma, True, self_normalize, state[head.starts])
+    return weights.estimate(method, total, horizon, warnings=_tail_warnings(log, gamma, horizon))
 
 
 def _split(episodes: int, folds: int, rng: np.random.Generator) -> list[Array]:

@@ -14,13 +14,15 @@ from torch.nn.functional import softplus
 
 from ope.arrays import Array, chunks, draw
 from ope.bellman import Solution, Sums
+from ope.coverage import Coverage
 from ope.encoding import PairEncoder
 from ope.estimate import standard_error
 from ope.log import Log
 from ope.models.dense import BLOCK, Choices, Transitions
 from ope.models.ridge import regularized_backup
-from ope.networks import Network, Trainer, one_thread, progress
+from ope.networks import Network, Trainer, one_thread
 from ope.policies import Policy
+from ope.progress import progress
 
 if TYPE_CHECKING:
     from ope.lagrangian import Switches
@@ -157,8 +159,8 @@ class Saddle:
         return self._outputs(observations, actions)[:, 1] / self.normalizer
 
     @one_thread()
-    def closed_form(self) -> tuple[float, float, float]:
-        """J, its standard error and its unsupported share, by an exact solve on both networks' features."""
+    def closed_form(self) -> tuple[float, float, Coverage]:
+        """J, its standard error and its coverage, by an exact solve on both networks' features."""
 
         @torch.no_grad()
         def features(observations: Array, actions: Array) -> Array:
@@ -168,9 +170,9 @@ class Saddle:
 
         transitions = self.transitions
         design = transitions.design(features, self.log.rewards)
-        backup, _ = regularized_backup(
-            Sums(design), 1, *transitions.probe(features, self.rng), self.gamma, np.inf
+        probe = transitions.probe(features, self.rng)
+        solution = Solution(
+            regularized_backup(Sums.of(design), 1, *probe, self.gamma, np.inf).backup, self.gamma, np.inf
         )
-        solution = Solution(backup, self.gamma, np.inf)
-        influence, shares = solution.influence(design, self.log)
-        return solution.value, standard_error(influence), transitions.unsupported(shares)
+        influence = solution.influence(design, self.log)
+        return solution.value, standard_error(influence.episodes), transitions.coverage(influence.shares)

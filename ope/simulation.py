@@ -4,6 +4,7 @@ import copy
 import math
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from numbers import Integral
 from typing import Any, NamedTuple
 
@@ -12,6 +13,8 @@ import numpy as np
 from gymnasium import spaces, wrappers
 
 from ope.arrays import Array, chunks, is_integer
+from ope.bootstrap import of_mean
+from ope.bounds import Terms
 from ope.envs.batch import BatchEnv
 from ope.estimate import Estimate, standard_error
 from ope.log import Log, check_size
@@ -79,7 +82,10 @@ def rollout(
             first_cut = min(first_cut, int(step.times[0]) + 1)
     if first_cut == limit:
         return Estimate(
-            "Rollouts", float(returns.mean()), gamma, horizon, standard_error(returns), episodes - 1
+            *("Rollouts", float(returns.mean()), gamma, horizon, standard_error(returns), episodes - 1),
+            influence=returns,
+            terms=Terms(returns),
+            resample=partial(of_mean, returns),
         )
     shorter = rollout(env, policy, gamma, first_cut, episodes, seed)
     warning = f"The environment cuts episodes short, so this is for horizon {shorter.horizon}, not {horizon}."

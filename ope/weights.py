@@ -54,6 +54,15 @@ class Cuts:
 class WeightedSum:
     value: float
     influence: Array  # [episodes] the standard error of the value is that of their mean
+    independent: bool  # whether the value is simply that mean
+    # What was summed, for the bootstrap to sum again.
+    log: Log
+    log_weights: Array
+    values: Array
+    gamma: float
+    per_decision: bool
+    self_normalize: bool
+    initial: Array
 
 
 @np.errstate(divide="ignore", over="ignore", invalid="ignore")
@@ -64,9 +73,14 @@ def weighted_sum(
     gamma: float,
     per_decision: bool = True,
     self_normalize: bool = False,
+    initial: Array | None = None,
 ) -> WeightedSum:
-    """The sum at the top of this module. It is infinite or NaN if unnormalized weights overflow."""
-    cuts = Cuts(log)
+    """The sum at the top of this module. It is infinite or NaN if unnormalized weights overflow.
+
+    initial: [episodes] a term that each episode adds without a weight: V(s_0), in doubly robust.
+    """
+    cuts, initial = Cuts(log), np.zeros(log.episodes) if initial is None else initial
+    given = log, log_weights, values, gamma, per_decision, self_normalize, initial
     log_discounts = np.arange(cuts.longest) * np.log(float(gamma))
     log_discounts[0] = 0  # even when gamma is 0
     if cuts.early.any():
@@ -86,7 +100,10 @@ def weighted_sum(
         terms = _exp(terms)
         terms *= values
         value = terms.sum()
-    return WeightedSum(float(value), log.episodes * (log.sum_by_episode(terms) + cuts.influence(terms)))
+    influence = initial + log.episodes * (log.sum_by_episode(terms) + cuts.influence(terms))
+    return WeightedSum(
+        float(initial.mean() + value), influence, not (self_normalize or cuts.early.any()), *given
+    )
 
 
 def _exp(logs: Array) -> Array:

@@ -26,6 +26,8 @@ def build(twin):
     NotebookClient(notebook, store_widget_state=False, resources={"metadata": {"path": folder}}).execute()
     times = [seconds(cell) for cell in notebook.cells if cell.cell_type == "code"]
     for number, cell in enumerate(notebook.cells):
+        if cell.cell_type == "code":  # a progress line leaves an empty output behind
+            cell.outputs = [output for output in cell.outputs if output.get("data") != {}]
         cell.id = f"cell-{number}"  # random ids would change every line of a diff
     stored = folder / f"{twin.stem}.ipynb"
     nbformat.write(notebook, stored)

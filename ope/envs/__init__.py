@@ -2,6 +2,7 @@
 
 from ope.envs import dialogue
 from ope.envs.examples import circle, grid, model_fail, model_win, random_mdp, random_policy, two_state
+from ope.envs.sepsis import icu_sepsis
 from ope.envs.tabular import TabularMDP
 from ope.envs.thermal import Thermal, thermal_behavior, thermal_controller
 
@@ -11,6 +12,7 @@ __all__ = [
     "circle",
     "dialogue",
     "grid",
+    "icu_sepsis",
     "model_fail",
     "model_win",
     "random_mdp",

@@ -1,13 +1,14 @@
 """What the linear and neural models share: a log seen through a feature function phi(s, a)."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from ope.arrays import Array, chunks, is_integer, number_rows, sample_rows
 from ope.bellman import Design, transition_weights
-from ope.coverage import unsupported_share
+from ope.coverage import Coverage, check_coverage
 from ope.log import Log
 from ope.policies import Policy, choices_like
 
@@ -58,12 +59,12 @@ class Transitions:
         )
         over = log.terminations | (horizon == 1)  # with one step to go, what follows doesn't matter
         self.weights = transition_weights(log.continues, over, groups=log.steps)
-        self.kinds = np.arange(len(log))  # steps of one kind have the same features
+        self.kinds = self.examples = np.arange(len(log))  # steps of one kind have the same features
         if (
             is_integer(log.actions)
             and len(np.unique(log.observations.reshape(len(log), -1)[:, 0])) < len(log) / 4
         ):
-            self.kinds, _ = number_rows(
+            self.kinds, self.examples = number_rows(
                 np.column_stack([log.observations, log.actions, following, log.continues])
             )
 
@@ -87,34 +88,23 @@ class Transitions:
         rows = self.sample(4096, rng)
         return self.pair_features(features, rows), self.next_features(features, rows)
 
-    def unsupported(self, shares: Array) -> float:
+    def coverage(self, shares: Array) -> Coverage:
         """Check the target where it starts, and where the steps lead that pull on the estimate."""
         log = self.log
-        later = shares.clip(min=0) * log.continues * (self.horizon > 1)
         observations = np.concatenate([log.observations[log.starts], log.next_observations])
-        return unsupported_share(
-            log, self.policy, observations, np.r_[np.full(log.episodes, 1 / log.episodes), later]
+        visits = np.r_[np.full(log.episodes, 1 / log.episodes), shares * log.continues * (self.horizon > 1)]
+        return check_coverage(log, self.policy, observations, visits.clip(min=0), total=max(1, visits.sum()))
+
+    def design(self, features: Features, rewards: Array, threads: int = 1) -> Design:
+        identity = np.eye(self.pair_features(features, self.examples[:1]).shape[1])
+        both, initial = partial(self._both_features, features), partial(self.initial.mean, features)
+        return Design(
+            both, initial, identity, self.kinds, rewards, self.weights, self.log.episodes, BLOCK, threads
         )
 
-    def design(self, features: Features, rewards: Array, rows: Array | None = None) -> Design:
-        """The design for all steps, or for those in `rows`."""
-        chosen = np.arange(len(self.log)) if rows is None else rows
-        row_of, examples = number_rows(self.kinds[chosen])
-        distinct = chosen[examples]
-
-        def blocks() -> Iterator[tuple[slice, Array, Array]]:
-            for block in chunks(len(distinct), BLOCK):
-                yield (
-                    block,
-                    self.pair_features(features, distinct[block]),
-                    self.next_features(features, distinct[block]),
-                )
-
-        def initial_blocks() -> Iterator[Array]:
-            return (self.initial.mean(features, block) for block in chunks(self.log.episodes, BLOCK))
-
-        identity = np.eye(self.pair_features(features, chosen[:1]).shape[1])
-        return Design(blocks, initial_blocks, identity, row_of, rewards[chosen], self.weights[chosen])
+    def _both_features(self, features: Features, kinds: Array) -> tuple[Array, Array]:
+        rows = self.examples[kinds]
+        return self.pair_features(features, rows), self.next_features(features, rows)
 
 
 def read_q(features: Features, observations: Array, actions: Array, weights: Array, picks: Array) -> Array:

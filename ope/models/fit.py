@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ope.arrays import Array, chunks
-from ope.bellman import Design, Solution
+from ope.bellman import Design, Solution, Sums
+from ope.coverage import Coverage
 
 
 class Breakdown(Exception):
@@ -38,8 +39,10 @@ class QFunction:
 @dataclass(frozen=True)
 class Fit:
     design: Design
+    solve: Callable[[Sums], Solution]  # the last step of the fit, which a bootstrap repeats
     q: QFunction
-    unsupported: Callable[[Array], float]  # from each step's pull on J, the share of J that is a guess
+    coverage: Callable[[Array], Coverage]  # from each step's share in J
     history: tuple[float, ...] = ()  # the estimate after each round of training
     candidates: tuple[float, ...] = ()  # equally good estimates, if training gave several
     warnings: tuple[str, ...] = ()
+    leverage: Array | None = None  # [n] each step's say in its own fitted value, where that can be large

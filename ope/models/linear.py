@@ -14,11 +14,19 @@ from ope.models.fit import Breakdown, Fit, QFunction
 from ope.policies import Policy
 
 MAX_FEATURES = 1500
+EXTREME = 2.5  # standard deviations
 
 
 def quadratic_features(log: Log) -> Features:
-    """All terms up to degree 2 in the continuous inputs, with separate weights for each discrete value."""
+    """All terms up to degree 2 in the continuous inputs, with separate weights for each discrete value.
+
+    Extreme actions, which an environment often clips, would bend the whole parabola. So an action that is
+    often extreme gets one more term, which is 0 elsewhere.
+    """
     encode = PairEncoder(log)
+    tailed = np.zeros(0, dtype=int)
+    if not isinstance(encode.action, OneHot):
+        tailed = np.flatnonzero((np.abs(encode.action(log.actions)) > EXTREME).sum(axis=0) >= 50)
 
     def features(observations: Array, actions: Array) -> Array:
         continuous: list[Array] = [np.ones((len(actions), 1))]
@@ -28,6 +36,8 @@ def quadratic_features(log: Log) -> Features:
         inputs = np.hstack(continuous)
         left, right = np.triu_indices(inputs.shape[1])
         terms = inputs[:, left] * inputs[:, right]
+        if tailed.size:
+            terms = np.hstack([terms, (np.abs(continuous[-1][:, tailed]) - EXTREME).clip(min=0) ** 2])
         for codes in discrete:
             terms = np.hstack([terms, np.einsum("ni,nj->nij", codes, terms).reshape(len(terms), -1)])
         return terms
@@ -46,16 +56,21 @@ def fit_linear(
     phi = partial(_checked, features or quadratic_features(log))
     transitions = Transitions(log, policy, horizon, rng)
     design = transitions.design(phi, log.rewards)
-    backup = Sums(design).backup(_pseudo_inverse)
+    solve = partial(_solve, gamma, horizon)
+    solution = solve(Sums.of(design))
 
-    rate = gamma * backup.radius
+    rate = gamma * solution.backup.radius
     problem = f"each backup multiplies some errors by {rate:.3f}. Use other features, or another model."
     growth = math.log(max(rate, 1)) * (horizon - 1) if horizon < math.inf else 0
     if growth > math.log(100) or (horizon == math.inf and rate > 1 - 1e-9):
         raise Breakdown(f"The fit diverged: {problem}")
     warnings = (f"The fit is starting to diverge: {problem}",) if growth > math.log(2) else ()
-    q = QFunction(partial(read_q, phi), Solution(backup, gamma, horizon))
-    return Fit(design, q, transitions.unsupported, warnings=warnings)
+    q = QFunction(partial(read_q, phi), solution)
+    return Fit(design, solve, q, transitions.coverage, warnings=warnings)
+
+
+def _solve(gamma: float, horizon: float, sums: Sums) -> Solution:
+    return Solution(sums.backup(_pseudo_inverse), gamma, horizon)
 
 
 def _checked(features: Features, observations: Array, actions: Array) -> Array:

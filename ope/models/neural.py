@@ -12,15 +12,16 @@ from functools import partial
 import numpy as np
 import torch
 
-from ope.arrays import Array, chunks
+from ope.arrays import Array, map_blocks
 from ope.bellman import Solution, Sums
 from ope.encoding import PairEncoder, Scaler
 from ope.log import Log
 from ope.models.dense import BLOCK, Choices, Transitions, read_q
 from ope.models.fit import Fit, QFunction
-from ope.models.ridge import regularized_backup
-from ope.networks import BATCH, Network, Trainer, one_thread, progress
+from ope.models.ridge import regularized_backup, solve
+from ope.networks import BATCH, Network, Trainer, one_thread
 from ope.policies import Policy, choices_like
+from ope.progress import progress
 from ope.question import discounted_steps, steps_that_count
 
 # The learning rate falls to 0 over each spell of rounds, and then starts afresh. A spell ends with a solve
@@ -28,6 +29,7 @@ from ope.question import discounted_steps, steps_that_count
 SPELLS = (6, 3, 3)
 SAMPLE = 20_000  # the steps that the other rounds solve on
 HEADS = 6
+THREADS = 2  # for passes over the log, which go block by block
 MAX_FIXED = 160
 DAMPED = (
     "The fit diverged until it was heavily damped, which pulls the estimate toward the behavior policy's "
@@ -102,28 +104,33 @@ def fit_neural(
     spell_ends = np.cumsum(SPELLS)
     reach = min(steps_that_count(gamma, horizon, tolerance=0.02), max(1000, 2 * log.lengths.max()), 10_000)
 
-    history = []
+    history, candidates = [], []
     for done in progress(range(len(trainers) + 1), "Neural FQE"):
         features = LearnedFeatures(network, inputs, len(log))
-        rows = None if done in spell_ends else transitions.sample(SAMPLE, rng)
-        sums, probe = Sums(transitions.design(features, rewards, rows)), transitions.probe(features, rng)
-        backup, damped = regularized_backup(sums, features.fixed, *probe, gamma, horizon)
-        solution = Solution(replace(backup, b=unit * backup.b), gamma, horizon)
+        design = transitions.design(features, rewards, THREADS)
+        sums = Sums.of(design, slice(None) if done in spell_ends else transitions.sample(SAMPLE, rng))
+        shrunk = regularized_backup(sums, features.fixed, *transitions.probe(features, rng), gamma, horizon)
+        solution = Solution(replace(shrunk.backup, b=unit * shrunk.backup.b), gamma, horizon)
         history.append(solution.value)
+        if done in spell_ends:
+            candidates.append(solution.value)
+            if not shrunk.useful and horizon > 1 and log.continues.any():
+                break  # the fixed terms explain all that the log can show, so more training would fit noise
         if done < len(trainers):
             # Early features can't carry a long horizon, so the targets reach further each round.
-            ahead = Solution(backup, gamma, math.ceil(reach * min(1, (done + 1) / (SPELLS[0] - 1))))
+            ahead = Solution(shrunk.backup, gamma, math.ceil(reach * min(1, (done + 1) / (SPELLS[0] - 1))))
             rows = transitions.sample(steps * BATCH // 2, rng)
             targets = _targets(transitions, features, rewards, rows, ahead)
             network.learn(trainers[done], transitions.pair_features(inputs, rows), targets, steps, rng)
 
     return Fit(
-        transitions.design(features, log.rewards),
+        replace(design, rewards=log.rewards),
+        partial(solve, features.fixed, shrunk.ridge, gamma, horizon),
         QFunction(partial(read_q, features.of_pairs), solution),
-        transitions.unsupported,
+        transitions.coverage,
         history=tuple(history),
-        candidates=tuple(history[done] for done in spell_ends),
-        warnings=(DAMPED,) if damped else (),
+        candidates=tuple(candidates),
+        warnings=(DAMPED,) if shrunk.damped else (),
     )
 
 
@@ -133,9 +140,10 @@ def _targets(
     """[rows, HEADS] standardized TD targets, from one step to go up to the solution's horizon."""
     to_go = np.geomspace(1, solution.horizon, HEADS).round().astype(int) - 1
     later = solution.later[::-1][np.minimum(to_go, len(solution.later) - 1)]
-    values = np.vstack(
-        [transitions.next_features(features, rows[b]) @ later.T for b in chunks(len(rows), BLOCK)]
+    blocks = map_blocks(
+        lambda some: transitions.next_features(features, some) @ later.T, rows, BLOCK, THREADS
     )
+    values = np.vstack(list(blocks))
     most = np.array([discounted_steps(solution.gamma, k) for k in to_go])
     values = values.clip(min(rewards.min(), 0) * most, max(rewards.max(), 0) * most)
     targets = rewards[rows, None] + solution.gamma * values

@@ -6,6 +6,7 @@ penalty falls back on the linear model, and a light one gives the network its fu
 
 import math
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,17 +19,27 @@ RIDGES = 10.0 ** np.arange(-7, 8)
 REWARD_RIDGE = 1e-6  # one reward is far less noisy than the value of all that follows it
 
 
+class Shrunk(NamedTuple):
+    backup: Backup
+    ridge: float
+    useful: bool  # whether the learned features explain more than noise
+    damped: bool  # whether they had to be shrunk much further to keep the backup stable
+
+
 def regularized_backup(
     sums: Sums, fixed: int, pairs: Array, nexts: Array, gamma: float, horizon: float
-) -> tuple[Backup, bool]:
-    """The backup, and whether it had to be shrunk much further to keep it stable.
-
-    fixed: the number of fixed terms. pairs, nexts: F and G for a random sample of steps.
-    """
+) -> Shrunk:
+    """fixed: the number of fixed terms. pairs, nexts: F and G for a random sample of steps."""
     lightest, _ = _stable(sums, fixed, RIDGES[0], gamma, horizon)
     chosen = _choose(sums.known_gram, fixed, Solution(lightest, gamma, horizon), pairs, nexts)
     backup, needed = _stable(sums, fixed, chosen, gamma, horizon)
-    return backup, bool(needed > min(500 * chosen, 100) and needed >= 1e-3)
+    return Shrunk(backup, needed, chosen < 0.1, bool(needed > min(500 * chosen, 100) and needed >= 1e-3))
+
+
+def solve(fixed: int, ridge: float, gamma: float, horizon: float, sums: Sums) -> Solution:
+    """With a given penalty."""
+    backup = sums.backup(partial(_inverse, fixed, REWARD_RIDGE), partial(_inverse, fixed, ridge))
+    return Solution(backup, gamma, horizon)
 
 
 def _choose(gram: Array, fixed: int, solution: Solution, pairs: Array, nexts: Array) -> float:
@@ -51,7 +62,7 @@ def _choose(gram: Array, fixed: int, solution: Solution, pairs: Array, nexts: Ar
 def _stable(sums: Sums, fixed: int, least: float, gamma: float, horizon: float) -> tuple[Backup, float]:
     """The backup with the lightest penalty, from `least` up, under which errors don't keep growing."""
     for ridge in RIDGES[least <= RIDGES]:
-        backup = sums.backup(partial(_inverse, fixed, REWARD_RIDGE), partial(_inverse, fixed, ridge))
+        backup = solve(fixed, ridge, gamma, horizon, sums).backup
         if horizon == 1 or backup.radius < 1 + 0.5 / discounted_steps(gamma, horizon) - 1e-9:
             return backup, ridge
     raise Breakdown(

@@ -6,12 +6,14 @@ A state in which no action was logged gets the average over the whole log.
 
 import math
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from scipy import sparse
 
 from ope.arrays import Array, find_rows, is_integer, number_rows
 from ope.bellman import Backup, Design, Matrix, Solution, Sums, transition_weights
+from ope.coverage import Coverage
 from ope.log import Log
 from ope.markov import trapped_states
 from ope.models.fit import Breakdown, Fit, QFunction
@@ -50,26 +52,53 @@ def fit_tabular(log: Log, policy: Policy, gamma: float, horizon: float, rng: np.
         )
     choice = _choice_matrix(table, log, policy, rng)
     design = _design(table, log, choice @ table.codes)
-    backup = Sums(design).backup(lambda counts: sparse.diags_array(1 / counts.diagonal()))
-    warnings: tuple[str, ...] = ()
-    if gamma == 1 and horizon == math.inf:
-        backup, warnings = _without_loops(backup)
+    backup, warnings = _backup(gamma, horizon, Sums.of(design))
     if rarely_repeats and log.observations[0].size > 1:
         warnings += (
             "Most states appear only once. If the observations are measurements, use model='neural'.",
         )
     solution = Solution(backup, gamma, horizon)
 
-    def unsupported(_: Array) -> float:
-        """The share of the target's discounted steps that come at or after an unlogged pair."""
-        logged = choice[:, : len(table.pairs)]
-        if np.allclose(logged.sum(axis=1)[:-1], 1, rtol=0, atol=1e-12) and not solution.visits[:, -1].any():
-            return 0.0
-        ones = np.ones(len(table.pairs))
-        supported = Solution(replace(backup, b=ones, mix=logged), gamma, horizon).value
-        return max(0.0, 1 - supported / solution.visits.sum())
+    solve, q = partial(_solve, gamma, horizon), QFunction(table.read_q, solution)
+    leverage = (1 / np.bincount(table.pair_of))[table.pair_of]
+    return Fit(
+        design,
+        solve,
+        q,
+        lambda _: _coverage(table, choice, solution, log.episodes),
+        warnings=warnings,
+        leverage=leverage,
+    )
 
-    return Fit(design, QFunction(table.read_q, solution), unsupported, warnings=warnings)
+
+def _backup(gamma: float, horizon: float, sums: Sums) -> tuple[Backup, tuple[str, ...]]:
+    backup = sums.backup(lambda counts: sparse.diags_array(1 / counts.diagonal()))
+    return _without_loops(backup) if gamma == 1 and horizon == math.inf else (backup, ())
+
+
+def _solve(gamma: float, horizon: float, sums: Sums) -> Solution:
+    return Solution(_backup(gamma, horizon, sums)[0], gamma, horizon)
+
+
+def _coverage(table: Table, choice: Matrix, solution: Solution, episodes: int) -> Coverage:
+    """The shares of the target's discounted steps that come at or after an unlogged pair."""
+    pairs, visits = len(table.pairs), solution.visits.sum(axis=0)
+    unlogged = choice[:, pairs:].sum(axis=1)
+    guesses = visits * unlogged
+
+    def share(states: Array) -> float:
+        """Counting only the guesses that are made in these states."""
+        if not guesses[states].any():
+            return 0.0
+        dropped = sparse.diags_array(1.0 * states) @ choice[:, pairs:] @ table.codes[pairs:]
+        steps = replace(solution.backup, b=np.ones(pairs), mix=solution.backup.mix - dropped)
+        return max(0.0, 1 - Solution(steps, solution.gamma, solution.horizon).value / visits.sum())
+
+    # It is not by luck that actions are missing which the target would have taken ten times: in the logged
+    # visits to their state, or in as many episodes of its own.
+    logged = np.bincount(table.state_of, minlength=len(visits))
+    expected = np.maximum(logged * unlogged, episodes * guesses)
+    return Coverage(share(guesses > 0), share(expected > 10))
 
 
 def _choice_matrix(table: Table, log: Log, policy: Policy, rng: np.random.Generator) -> Matrix:
@@ -96,7 +125,12 @@ def _design(table: Table, log: Log, mix: Matrix) -> Design:
     nexts = _one_hot(following[rows], unknown + 1, leads_on[rows])
     initial = _one_hot(table.state_of[log.starts], unknown + 1)
     weights = transition_weights(leads_on, log.terminations, groups=table.pair_of)
-    return Design(lambda: [(slice(None), pairs, nexts)], lambda: [initial], mix, row_of, log.rewards, weights)
+    features = partial(_take_rows, pairs, nexts)
+    return Design(features, initial.__getitem__, mix, row_of, log.rewards, weights, log.episodes, len(log))
+
+
+def _take_rows(pairs: Matrix, nexts: Matrix, rows: Array) -> tuple[Matrix, Matrix]:
+    return (pairs, nexts) if len(rows) == pairs.shape[0] else (pairs[rows], nexts[rows])
 
 
 def _one_hot(columns: Array, width: int, values: Array | float = 1.0) -> Matrix:
