@@ -1,97 +1,102 @@
-"""ope beside SCOPE-RL and d3rlpy, on the same logs, in one process. Run it with `make peers`."""
+"""ope beside SCOPE-RL and d3rlpy, on the same logs. Usage: make peers [ARGS="weighted fqe dice"]
+
+Each run has a fresh process, so that its peak memory, which includes its imports and the log, is its own.
+"""
 
 import contextlib
 import io
 import math
+import multiprocessing
+import resource
 import sys
-import time
-from types import SimpleNamespace
+from functools import partial
+from itertools import product
 
-import d3rlpy
+import contenders
 import numpy as np
-import torch
-from scope_rl.ope.discrete import DoublyRobust, PerDecisionImportanceSampling
-from timing import fastest, tabular_problem, uncached
+from tasks import tasks
+from timing import TARGET
 
 import ope
-from ope.envs import Thermal, thermal_behavior, thermal_controller
+
+SEEDS = (200, 201, 202)  # not seeds that any default was chosen on
 
 
-def weighted_estimators():
-    """SCOPE-RL takes the target's probabilities and Q per row. Looking them up is not counted against it."""
-    print("| Estimator | Episodes x steps x actions | SCOPE-RL | ope | Speed-up |\n|---|---|---|---|---|")
-    for episodes, steps, actions in [(10_000, 100, 4), (50_000, 20, 2), (20, 50, 4)]:
-        log, target, q = tabular_problem(episodes, steps, actions=actions)
-        given = dict(
-            step_per_trajectory=steps,
-            action=log.actions,
-            reward=log.rewards,
-            pscore=log.probabilities,
-            evaluation_policy_action_dist=target.table[log.observations],
-            state_action_value_prediction=q[log.observations],
-            gamma=0.99,
-        )
-        for name, peer, ours, options in [
-            ("Per-decision IS", PerDecisionImportanceSampling(), ope.importance_sampling, {}),
-            ("DR, given Q", DoublyRobust(), ope.doubly_robust, {"q": q}),
-        ]:
-            their_time, their_value = fastest(peer.estimate_policy_value, **given)
-            our_time, estimate = fastest(uncached(ours), log, target, 0.99, **options)
-            assert np.isclose(estimate.value, their_value)
-            print(
-                f"| {name} | {episodes:,} x {steps} x {actions} | {1000 * their_time:.1f} ms | "
-                f"{1000 * our_time:.1f} ms | {their_time / our_time:.1f}x |"
-            )
+def _measured(run):
+    with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO()):
+        trace = run()
+    return *np.transpose(trace), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
 
 
-def d3rlpy_fqe(log, config, steps):
-    """Seconds and estimates along one training run. The controller stands in for a trained algorithm."""
-
-    def act(observations):
-        if config.observation_scaler:
-            observations = config.observation_scaler.reverse_transform(observations)
-        return torch.tensor(thermal_controller(observations.numpy()), dtype=torch.float32)
-
-    arrays = (x.astype(np.float32) for x in (log.observations, log.actions, log.rewards, log.terminations))
-    first, trace = log.observations[log.starts], []
-    with contextlib.redirect_stdout(io.StringIO()):
-        d3rlpy.seed(0)
-        data = d3rlpy.dataset.MDPDataset(*arrays, timeouts=log.truncations)
-        peer = d3rlpy.ope.FQE(SimpleNamespace(impl=SimpleNamespace(predict_best_action=act)), config)
-        start, quiet = time.perf_counter(), d3rlpy.logging.NoopAdapterFactory()
-        for _ in peer.fitter(data, steps, 500, logger_adapter=quiet, show_progress=False):
-            trace.append(
-                (time.perf_counter() - start, peer.predict_value(first, thermal_controller(first)).mean())
-            )
-    return np.array(trace).T
+def apart(function, *arguments, **options):
+    """Seconds [k], estimates [k] and the peak memory in MB."""
+    with multiprocessing.get_context("forkserver").Pool(1) as pool:
+        return pool.apply(_measured, [partial(function, *arguments, **options)])
 
 
-def neural_fqe():
+def row(*cells):
+    print(f"| {' | '.join(map(str, cells))} |", flush=True)
+
+
+def header(*cells):
+    print()
+    row(*cells)
+    print("|" + "---|" * len(cells))
+
+
+def weighted():
+    header("Estimator", "Episodes x steps", "SCOPE-RL", "`ope`", "Speed-up", "Errors")
+    for size, interval, robust in product([(10_000, 100), (50_000, 20), (20, 50)], *[(False, True)] * 2):
+        truth = ope.envs.random_mdp(50, 4).value(TARGET, 0.99, size[1])
+        runs = [
+            apart(run, size, robust, interval) for run in (contenders.scope_weighted, contenders.ope_weighted)
+        ]
+        name = ("DR, given Q" if robust else "Per-decision IS") + ", with a bootstrap" * interval
+        costs = [f"{1000 * seconds[0]:.3g} ms, {memory:.0f} MB" for seconds, _, memory in runs]
+        errors = ", ".join(f"{abs(values[0] / truth - 1):.2%}" for _, values, _ in runs)
+        row(name, f"{size[0]:,} x {size[1]}", *costs, f"{runs[0][0][0] / runs[1][0][0]:.1f}x", errors)
+
+
+def race(label, run, truth):
+    """Each log's figures, side by side."""
+    times, errors, peaks = [], [], []
+    for seed in SEEDS:
+        seconds, values, memory = apart(run, seed)
+        misses = np.abs(values / truth - 1)
+        times.append((seconds[np.argmax(misses <= 0.04)] if misses.min() <= 0.04 else None, seconds[-1]))
+        errors.append(misses[-1])
+        peaks.append(memory)
+    reached = ", ".join("never" if first is None else f"{first:.1f} s" for first, _ in times)
+    whole = f"{np.median([last for _, last in times]):.1f} s"
+    row(label, reached, whole, ", ".join(f"{error:.1%}" for error in errors), f"{max(peaks):.0f} MB")
+
+
+COLUMNS = "Time to come within 4%", "Whole run", "Final error", "Peak memory"
+
+
+def fqe():
     """The infinite horizon, because that is the only one that d3rlpy estimates."""
-    log, target = ope.collect(Thermal(), thermal_behavior), ope.DeterministicPolicy(thermal_controller)
-    truth = ope.rollout(Thermal(), target, 0.99, math.inf, 20_000).value
-    print("\n| FQE | Time to come within 4% | Error from then on |\n|---|---|---|")
-    seconds, estimate = fastest(ope.fqe, log, target, 0.99, math.inf, repeats=1)
-    print(f"| ope | {seconds:.1f} s | {abs(estimate.value / truth - 1):.1%} |")
-    tuned = d3rlpy.ope.FQEConfig(
-        batch_size=256,
-        learning_rate=1e-3,
-        target_update_interval=20,
-        encoder_factory=d3rlpy.models.VectorEncoderFactory([64, 64]),
-        observation_scaler=d3rlpy.preprocessing.StandardObservationScaler(),
-    )
-    for name, config, steps in [("tuned", tuned, 12_000), ("defaults", d3rlpy.ope.FQEConfig(), 45_000)]:
-        times, values = d3rlpy_fqe(log, config, steps)
-        errors = np.abs(values / truth - 1)
-        if (errors > 0.04).all():
-            print(f"| d3rlpy, {name} | not in {times[-1]:.0f} s | at best {errors.min():.1%} |")
-        else:
-            first = np.argmax(errors <= 0.04)
-            later = errors[first:]
-            print(f"| d3rlpy, {name} | {times[first]:.0f} s | {later.min():.1%} to {later.max():.1%} |")
+    header("Neural FQE", *COLUMNS)
+    # The pendulum is upright, and pays nothing more, long before step 300.
+    for name, horizon in [("thermal", math.inf), ("pendulum", 300)]:
+        task = tasks()[name]
+        truth = ope.rollout(task.env, task.target, task.gamma, horizon, task.rollouts, seed=99).value
+        race(f"{name}: `ope`", partial(contenders.ope_fqe, name), truth)
+        race(f"{name}: d3rlpy, tuned", partial(contenders.d3rlpy_fqe, name, tuned=True), truth)
+        race(f"{name}: d3rlpy, defaults", partial(contenders.d3rlpy_fqe, name, tuned=False), truth)
+
+
+def dice():
+    header("DICE on Grid", *COLUMNS)
+    mdp, _, target = ope.envs.grid(coordinates=True)
+    truth = mdp.value(target, 0.995)
+    race("`dual_dice`", partial(contenders.ope_dice, estimator=ope.dual_dice, horizon=math.inf), truth)
+    race("`regularized_dice`", partial(contenders.ope_dice, estimator=ope.regularized_dice), truth)
+    race("SCOPE-RL, BestDICE", partial(contenders.scope_dice, method="best_dice"), truth)
+    race("SCOPE-RL, DualDICE", partial(contenders.scope_dice, method="dual_dice"), truth)
 
 
 if __name__ == "__main__":
-    parts = {"weighted": weighted_estimators, "fqe": neural_fqe}
+    parts = {"weighted": weighted, "fqe": fqe, "dice": dice}
     for name in sys.argv[1:] or parts:
         parts[name]()

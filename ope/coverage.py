@@ -24,9 +24,19 @@ CHANCE_OF_FRINGE, CHANCE_OF_OUTSIDE = 0.15, 0.02
 class Coverage(NamedTuple):
     """Shares of the target's discounted steps."""
 
-    unsupported: float = 0.0  # those on which the log has little or no evidence
+    actions: float = 0.0  # those that rest on actions which the log seldom or never shows there
     blind: float = 0.0  # the part of them that the behavior policy avoids, and did not just miss by luck
-    drift: float = 0.0  # the part of them in states at the edge of the log
+    drift: float = 0.0  # those in states at the edge of the log
+
+    @property
+    def unsupported(self) -> float:
+        return max(self.actions, self.drift)
+
+    @property
+    def cause(self) -> str:
+        if self.drift > self.actions:
+            return "states that the log seldom or never reaches"
+        return "actions that the log does not show in those states"
 
     @property
     def warnings(self) -> tuple[str, ...]:
@@ -34,18 +44,8 @@ class Coverage(NamedTuple):
             return ()
         return (
             f"{self.unsupported:.1%} of this estimate rests on {self.cause}. That part is a guess, which the "
-            f"interval leaves out. Log such {'states' if self._drifts else 'actions'}, or change the policy.",
+            f"interval leaves out. Log such {self.cause.split()[0]}, or change the policy.",
         )
-
-    @property
-    def cause(self) -> str:
-        if self._drifts:
-            return "states that the log seldom or never reaches"
-        return "actions that the log does not show in those states"
-
-    @property
-    def _drifts(self) -> bool:
-        return self.drift >= self.unsupported > 0
 
 
 def check_coverage(
@@ -87,7 +87,7 @@ def check_coverage(
     excess = np.mean(distances[:, -1] > np.quantile(usual, 1 - rare) * (1 + 1e-9)) - rare
     drift = min(1.0, float(excess * importance.sum() / (total or importance.sum())))
     fringe_share, drift = (share if share > CHANCE_OF_FRINGE else 0.0 for share in (fringe_share, drift))
-    return Coverage(max(fringe_share, blind, drift), blind, drift)
+    return Coverage(max(fringe_share, blind), blind, drift)
 
 
 def _never_taken(chosen: Array, nearby: Array) -> Array:

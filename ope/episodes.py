@@ -60,6 +60,28 @@ def _check_steps(steps: Array, last: Array, counted: bool) -> None:
         require(~first | (steps == steps.min()), problem, steps)
 
 
+def refuse_hidden_order(frame: pd.DataFrame, names: Headers, last: Array) -> None:
+    """With no step column, the file's order counts. Raise if a spare counter or clock says otherwise."""
+    used = {header for headers in names.values() for header in headers}
+    if any(
+        to_flags(frame[names[role][0]]).any() for role in ("terminated", "truncated", "done") if role in names
+    ):
+        return  # flags that fall on each episode's last row confirm the order
+    rows = np.searchsorted(np.cumsum(last), 1000) + 1  # the first thousand episodes tell
+    inside, episodes = ~last[:rows][:-1], np.cumsum(np.r_[0, last[:rows][:-1]])
+    for header, column in frame.iloc[:rows].items():
+        clock = pd.api.types.is_datetime64_any_dtype(column)
+        if header in used or column.hasnans or not (clock or pd.api.types.is_integer_dtype(column)):
+            continue
+        values = column.astype("int64").to_numpy()
+        gaps = np.diff(values[np.lexsort((values, episodes))])[inside]
+        if (gaps > 0 if clock else gaps == 1).all() and (np.diff(values)[inside] < 0).any():
+            raise ValueError(
+                f"The column {header!r} seems to order the steps, but the rows are in another order. Pass "
+                f"columns={{'step': {header!r}}} to sort by it, or {{'step': None}} to keep the file's order."
+            )
+
+
 def find_endings(
     frame: pd.DataFrame, names: Headers, last: Array | None, ends: str | None
 ) -> tuple[Array, Array]:

@@ -11,7 +11,8 @@ from ope.cloning import clone
 from ope.dice import transposed
 from ope.direct import counted, direct_method
 from ope.estimate import Estimate, chance_of_error
-from ope.fitted_q import choose_model, fqe
+from ope.evidence import DICE, DM, DR, FQE, IS, Evidence
+from ope.fitted_q import FittedEstimate, choose_model, fqe
 from ope.importance import importance_sampling
 from ope.log import Log
 from ope.on_policy import logged_return
@@ -21,7 +22,7 @@ from ope.progress import progress
 from ope.question import align, check_question
 from ope.report import Report
 from ope.robust import doubly_robust
-from ope.verdict import DICE, DM, DR, FQE, IS, Evidence, judge
+from ope.verdict import judge
 
 NO_PROBABILITIES = (
     "The log has no behavior probabilities. Name their column in read_log, or pass behavior='estimate'."
@@ -83,6 +84,7 @@ class _Study:
         self.question: dict[str, Any] = dict(gamma=gamma, horizon=horizon)
         self.fitting: dict[str, Any] = dict(self.question, model=model, seed=seed, device=device)
         self.behavior = None if behavior is None else resolve_behavior(log, behavior, seed)
+        self.known = isinstance(behavior, Policy) or log.probabilities is not None
 
     def baseline(self) -> Estimate:
         """The behavior policy's J. Beyond the log's last step it must be estimated like any other."""
@@ -121,4 +123,18 @@ class _Study:
                 estimates[name] = runs[name]()
             except ValueError as reason:  # FQE has accepted the log and the policy, so the method is at fault
                 left_out[name] = str(reason)
-        return Evidence(estimates, frozenset(copies), left_out, log.episodes)
+        early = self._early(log, policy, fitted) if DR in estimates and estimates[DR].warnings else {}
+        return Evidence(estimates, frozenset(copies), left_out, early, log.episodes, self.known)
+
+    def _early(self, log: Log, policy: Policy, fitted: FittedEstimate) -> dict[str, Estimate]:
+        """Weights degrade with time. For as many steps as they hold up, DR can still test FQE's Q."""
+        weighting: dict[str, Any] = dict(self_normalize=True, behavior=self.behavior)
+        gamma, longest, steps = fitted.gamma, min(fitted.horizon, log.lengths.max()), 0
+        while (more := max(1, 2 * steps)) <= longest:
+            if importance_sampling(log, policy, gamma, more, **weighting).warnings:
+                break
+            steps = more
+        if not steps or fitted.q is None:
+            return {}
+        estimate = doubly_robust(log.head(steps), policy, **self.question, q=fitted.q, **weighting)
+        return {f"DR over the first {steps:,} steps" if steps > 1 else "DR over the first step": estimate}

@@ -154,8 +154,8 @@ def _find_header(lines: list[str], reward: str, path: Path) -> tuple[int, str]:
         first = next((line for line in lines if line.strip()), "")
         _check_width(path, max(map(first.count, SEPARATORS)))  # the header may be too long to have been read
         raise ValueError(
-            f"{path} has no header with a column {reward!r}; it starts with {first[:100]!r}. "
-            "Add the header, or name the column: columns={'reward': ...}."
+            f"{path} has no header with a column {reward!r}; it starts with {first[:100]!r}. If that is the "
+            "header, name its columns: columns={'reward': ..., 'action': ..., 'observation': ...}."
         )
     _, number, separator = max(found)
     return -number, separator

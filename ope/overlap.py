@@ -95,7 +95,8 @@ class Weights:
                 math.nan,
                 (*warnings, "The weights overflow. Use self_normalize=True, or ope.fqe."),
             )
-        warnings += self._size_warnings(size, gamma, horizon) + self._mean_warnings()
+        doubts = self._size_warnings(size, gamma, horizon) + self._mean_warnings()
+        warnings += doubts or _total_warnings(np.exp(self.unclipped[rows].clip(max=100)))
         error = math.inf if math.isnan(error) or size == 0 else error
         return WeightedEstimate(
             *(method, value, gamma, horizon, error, size - 1, warnings, size),
@@ -131,6 +132,16 @@ class Weights:
             f"The ratios average {mean:.3g} where they should average 1, so {cause}the behavior "
             "probabilities are wrong. The estimate is biased by an amount that the log can't tell.",
         )
+
+
+def _total_warnings(weights: Array) -> tuple[str, ...]:
+    """Weights average 1 too. Those that turned up can look even, and still lack the few that matter most."""
+    if len(weights) < 30 or 1 - weights.mean() <= max(0.01, 4 * standard_error(weights)):
+        return ()
+    return (
+        f"The weights average {weights.mean():.2f} where they should average 1, so the log lacks episodes "
+        f"like {1 - weights.mean():.0%} of the target's. The interval leaves those out. {INSTEAD}",
+    )
 
 
 def _smoothed(policy: Policy, log: Log, bandwidth: ArrayLike | None) -> Policy:

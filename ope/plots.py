@@ -11,9 +11,9 @@ from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 
 from ope.estimate import Estimate
+from ope.evidence import DICE, DM, DR, ESTIMATORS, FQE, IS
 from ope.fitted_q import FittedEstimate
 from ope.report import Report
-from ope.verdict import DICE, DM, DR, ESTIMATORS, FQE, IS
 
 # Okabe and Ito's palette, which color-blind readers can tell apart.
 COLORS = {
@@ -147,17 +147,18 @@ def spread(rows: Mapping[str, tuple[ArrayLike, str]], exact: float, ax: Axes | N
 
 def forest(report: Report, ax: Axes | None = None) -> Axes:
     """Each policy's estimates and intervals. A hollow mark is no evidence of its own."""
+    figure = None if ax else _new_figure()  # outside the style, whose end would undo a notebook's setup
     with style():
-        if ax is None:
-            ax = axes()
-            ax.figure.set_figheight(1.4 + 0.85 * len(report))  # type: ignore[union-attr]
+        if figure:
+            figure.set(size_inches=(7, 1.4 + 0.85 * len(report)), layout_engine="constrained")
+        ax = axes(figure.subplots() if figure else ax)
         base, ends = report.behavior, [*report.behavior.interval(report.level)]
         ax.axvspan(*np.clip(ends, -1e100, 1e100), color=COLORS["behavior"], alpha=0.2, lw=0)
         ax.axvline(base.value, color=COLORS["behavior"], lw=1, label="behavior")
         for row, finding in enumerate(report.values()):
             for offset, name in zip(np.linspace(-0.3, 0.3, len(ESTIMATORS)), ESTIMATORS, strict=True):
                 if estimate := finding.estimates.get(name):
-                    interval, doubted = estimate.interval(report.level), bool(finding.objection(name))
+                    interval, doubted = estimate.interval(report.level), bool(finding.note(name))
                     color, marker = MARKS[name]
                     ax.plot(interval, [row + offset] * 2, color=color, lw=1 if doubted else 2)
                     ax.plot(

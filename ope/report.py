@@ -8,8 +8,9 @@ from html import escape
 from typing import TYPE_CHECKING, Any
 
 from ope.estimate import Estimate
-from ope.formatting import rounded
-from ope.verdict import ESTIMATORS, UNRELIABLE, Finding
+from ope.evidence import ESTIMATORS
+from ope.formatting import listing, rounded
+from ope.verdict import UNRELIABLE, Finding
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -71,7 +72,7 @@ class Report(Mapping[str, Finding]):
                         gamma=self.behavior.gamma,
                         horizon=self.behavior.horizon,
                     )
-                    | dict(note=_note(finding, estimator), reason=finding.reason, next_step=finding.next_step)
+                    | dict(note=finding.note(estimator), reason=finding.reason, next_step=finding.next_step)
                 )
         return pd.DataFrame(rows).astype({"rank": "Int64"})
 
@@ -92,55 +93,52 @@ class Report(Mapping[str, Finding]):
     def _blocks(self) -> Iterator[tuple[str, Any]]:
         """The report's content, which both of its looks share."""
         base, ranking, percent = self.behavior, self.ranking, f"{100 * self.level:g}%"
-        interval = f"{percent} interval"
         yield "text", f"{self.source}; gamma {base.gamma:g}, horizon {base.horizon}"
-        summary = [["rank", "policy", "value", interval, "uncovered", "effective episodes", "verdict"]]
+        summary = [
+            ["rank", "policy", "value", f"{percent} interval", "uncovered", "eff. episodes", "verdict"]
+        ]
         for name, finding in self.items():
-            size = finding.effective_sample_size
-            rank = str(ranking.index(name) + 1) if name in ranking else "-"
-            checks = [f"{finding.coverage.unsupported:.1%}", "-" if math.isnan(size) else f"{size:,.0f}"]
-            summary.append([rank, name, *self._cells(finding.estimate), *checks, finding.verdict])
+            size, (value, interval) = finding.effective_sample_size, self._cells(finding.estimate)
+            if name in ranking:
+                cells = [str(ranking.index(name) + 1), name, value, interval]
+            else:
+                cells = ["-", name, value if value == "-" else f"{value}?", ""]
+            cells += [f"{finding.coverage.unsupported:.1%}", "-" if math.isnan(size) else f"{size:,.0f}"]
+            alone = name in ranking and not finding.checked
+            summary.append([*cells, finding.verdict + f", by {finding.estimator} alone" * alone])
         yield "table", [*summary, ["", "(behavior)", *self._cells(base), "", "", ""]]
-        if base.method != "Logged return":
-            yield (
-                "text",
-                f"The horizon is beyond the log, so the behavior policy's value is by {base.method}.",
-            )
-        if len(self) > 1:
-            yield (
-                "text",
-                f"Each gain's interval is widened, so that all hold together with {percent} confidence.",
-            )
+
         for name, finding in self.items():
             yield "heading", f"{name}: {finding.verdict}"
             yield "text", finding.reason
             yield "text", f"Next: {finding.next_step}"
-            rows = [["estimator", "value", interval, "note"]]
-            for estimator in ESTIMATORS:
-                estimate, note = finding.estimates.get(estimator), _note(finding, estimator)
-                twin = next((row[0] for row in rows if len(note) > 60 and row[-1] == note), None)
-                rows.append(
-                    [
-                        estimator,
-                        *(self._cells(estimate) if estimate else ["-", ""]),
-                        f"As for {twin}." if twin else note,
-                    ]
-                )
-            yield "table", rows
-        yield "footnote", SLOWER if base.horizon == math.inf else INFINITE_ONLY
+            yield "table", [["estimator", "value", f"{percent} interval", "note"], *self._rows(finding)]
 
-    def _cells(self, estimate: Estimate) -> list[str]:
-        if math.isnan(estimate.value):
+        copies = [name for name in ESTIMATORS if any(name in finding.copies for finding in self.values())]
+        notes = [f"The same calculation as FQE, and so no check on it: {listing(copies)}."]
+        notes.append(SLOWER if base.horizon == math.inf else INFINITE_ONLY)
+        if base.method != "Logged return":
+            notes.append(
+                f"The horizon is beyond the log, so the behavior policy's value is by {base.method}."
+            )
+        if len(self) > 1:
+            notes.append(f"The gains' intervals are widened to hold all together with {percent} confidence.")
+        yield "footnote", " ".join(notes)
+
+    def _rows(self, finding: Finding) -> Iterator[list[str]]:
+        first_with: dict[str, str] = {}
+        for name in (name for name in ESTIMATORS if name not in finding.copies):
+            note = finding.note(name)
+            if note and first_with.setdefault(note, name) != name:
+                note = f"As for {first_with[note]}."
+            yield [name, *self._cells(finding.estimates.get(name)), note]
+
+    def _cells(self, estimate: Estimate | None) -> list[str]:
+        if estimate is None or math.isnan(estimate.value):
             return ["-", ""]
         low, high = estimate.interval(self.level)
         value, least, most = rounded([estimate.value, low, high], high - low)
-        return [value, f"{least} to {most}"]
-
-
-def _note(finding: Finding, estimator: str) -> str:
-    if estimator in finding.left_out:
-        return f"Left out. {finding.left_out[estimator]}"
-    return finding.objection(estimator)
+        return [value, f"{least} to {most}" if math.isfinite(high - low) else "unknown"]
 
 
 def _as_text(kind: str, content: Any) -> str:

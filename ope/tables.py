@@ -12,7 +12,7 @@ import pandas as pd
 from ope.arrays import Array
 from ope.cells import filled, to_numbers, to_values
 from ope.columns import ENDINGS, KINDS, Columns, Headers, Kinds, as_lists, match_columns, simplify
-from ope.episodes import find_endings, order_rows
+from ope.episodes import find_endings, order_rows, refuse_hidden_order
 from ope.files import PARQUET, read_table, with_index
 from ope.log import Log
 from ope.validation import RowError, check_size, require
@@ -66,6 +66,8 @@ def read_log(
         order, last = order_rows(frame, names, kinds)
         if (order[1:] < order[:-1]).any():
             frame, labels = frame.iloc[order], labels[order]
+        if last is not None and "step" not in names | given:
+            refuse_hidden_order(frame, names, last)
         every = np.ones(len(frame), dtype=bool)
         endings = (every, ~every) if one_step else find_endings(frame, names, last, ends)
         return _build(frame, names, endings, kinds, typed)

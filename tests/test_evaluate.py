@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import bandit_log, covers, one_state_log, random_problem, rebuilt
+from matplotlib import pyplot as plt
 
 import ope
 from ope.envs import Thermal, icu_sepsis, model_fail, thermal_behavior, thermal_controller, two_state
@@ -48,7 +49,7 @@ def test_the_table_has_each_estimators_own_numbers(report):
 def test_one_calculation_under_three_names_is_no_agreement():
     finding = ope.evaluate(rebuilt(LOG, probabilities=None), TARGET, 0.9)["target"]
     assert set(finding.estimates) == {"FQE", "DualDICE", "Direct method"}
-    assert "No other calculation" in finding.reason
+    assert "No other calculation" in finding.reason and "assumes" in finding.reason and not finding.checked
     assert "behavior='estimate'" in finding.left_out["IS"]
     checked = ope.evaluate(rebuilt(LOG, probabilities=None), TARGET, 0.9, behavior="estimate")["target"]
     assert "IS" in checked.reason and "DualDICE" not in checked.reason
@@ -67,6 +68,38 @@ def test_disagreement_catches_a_wrong_model(episodes):
     report = ope.evaluate(ope.collect(mdp, behavior, episodes), target, 1)
     assert report["target"].verdict == "unreliable" and "FQE says" in report["target"].reason
     assert report.ranking == []
+
+
+def test_the_first_steps_can_refute_a_model_that_the_whole_horizon_cannot():
+    seen = ope.envs.model_fail()  # its two steps, over and over, and all of them look alike
+    transitions = np.eye(3)[[[1, 2], [0, 0], [0, 0]]]
+    mdp = ope.envs.TabularMDP(transitions, [[0, 0], [1, 1], [-1, -1]], [1, 0, 0], (), 40, [0, 0, 0])
+    finding = ope.evaluate(ope.collect(mdp, seen.behavior, 5000), ope.TabularPolicy([[0.4, 0.6]]), 0.9)[
+        "target"
+    ]
+    assert finding.verdict == "unreliable" and "DR over the first" in finding.reason
+
+
+def test_even_weights_that_miss_most_of_the_targets_episodes_are_not_trusted():
+    # Half of the target's episodes end at once. The rest take 12 steps, which the behavior never matches.
+    moves = np.eye(14)[[[13, state + 1] for state in range(13)] + [[13, 13]]]
+    mdp = ope.envs.TabularMDP(moves, np.eye(14)[12][:, None] * [1, 1], np.eye(14)[0], [13])
+    behavior, target = ope.TabularPolicy([[0.5, 0.5]] * 14), ope.TabularPolicy([[0.5, 0.5]] + [[0, 1]] * 13)
+    estimate = ope.importance_sampling(ope.collect(mdp, behavior, 200), target, 1)
+    assert estimate.value == 0 and "The weights average" in estimate.warnings[0]
+
+
+def test_a_first_plot_leaves_a_notebooks_later_figures_alone(report, monkeypatch):
+    figure = plt.figure
+
+    def start_backend():  # as a notebook's does
+        matplotlib.interactive(True)
+        return figure()
+
+    monkeypatch.setattr(plt, "figure", start_backend)
+    with matplotlib.rc_context():
+        report.plot()
+        assert matplotlib.is_interactive()
 
 
 @pytest.mark.parametrize("share", [0.02, 0.5, 1])

@@ -182,3 +182,15 @@ def test_selecting_episodes():
 
 def test_running_episodes_inherit_the_weight_of_a_cut_one():
     assert ope.logged_return(one_state_log(5, 5, 2), 0.9).value == pytest.approx(4.0951)
+
+
+@pytest.mark.parametrize("order", [[2, 1, 3], pd.to_datetime(["2024-01-02", "2024-01-01", "2024-01-05"])])
+def test_a_spare_column_that_contradicts_the_order_of_the_rows_is_not_ignored(order):
+    frame = pd.DataFrame(
+        {"episode": 7, "Round": order, "observation": 0, "action": 0, "reward": [20, 10, 30]}
+    )
+    with pytest.raises(ValueError, match="'Round' seems to order"):
+        ope.read_log(frame, ends="terminated")
+    assert ope.read_log(frame, {"step": "Round"}, ends="terminated").rewards.tolist() == [10, 20, 30]
+    assert ope.read_log(frame, {"step": None}, ends="terminated").rewards.tolist() == [20, 10, 30]
+    assert ope.read_log(frame.iloc[[1, 0, 2]], ends="terminated").rewards.tolist() == [10, 20, 30]

@@ -23,7 +23,9 @@ def seconds(cell):
 
 def build(twin):
     notebook, folder = jupytext.read(twin), twin.resolve().parent.parent
-    NotebookClient(notebook, store_widget_state=False, resources={"metadata": {"path": folder}}).execute()
+    NotebookClient(
+        notebook, store_widget_state=False, coalesce_streams=True, resources={"metadata": {"path": folder}}
+    ).execute()
     times = [seconds(cell) for cell in notebook.cells if cell.cell_type == "code"]
     for number, cell in enumerate(notebook.cells):
         if cell.cell_type == "code":  # a progress line leaves an empty output behind

@@ -9,7 +9,7 @@ import numpy as np
 from gymnasium.spaces import Box, Discrete
 from numpy.typing import ArrayLike
 
-from ope.arrays import Array, check_distributions, draw
+from ope.arrays import Array, check_distributions, draw, one_blas_thread
 from ope.envs.batch import BatchEnv
 from ope.log import Log, check_size
 from ope.policies import Policy, check_policy, choices_like
@@ -132,6 +132,7 @@ class TabularMDP(BatchEnv):
         return np.einsum("sa,sat->st", table, self.transitions)
 
 
+@one_blas_thread()
 def _discounted_sum(matrix: Array, vector: Array, gamma: float, horizon: float) -> Array:
     """sum over t < horizon of (gamma matrix)^t vector."""
     horizon = check_question(gamma, horizon)

@@ -98,7 +98,9 @@ def _coverage(table: Table, choice: Matrix, solution: Solution, episodes: int) -
     # visits to their state, or in as many episodes of its own.
     logged = np.bincount(table.state_of, minlength=len(visits))
     expected = np.maximum(logged * unlogged, episodes * guesses)
-    return Coverage(share(guesses > 0), share(expected > 10))
+    # A state with many actions that were logged just once probably has more that were just missed.
+    singles = np.bincount(table.pairs[:, 0].astype(int), np.bincount(table.pair_of) == 1, len(visits))
+    return Coverage(share(guesses > 0), share(expected > 10 + 3 * singles))
 
 
 def _choice_matrix(table: Table, log: Log, policy: Policy, rng: np.random.Generator) -> Matrix:
