@@ -20,7 +20,7 @@ from ope.simulation import collect, rollout
 from ope.study import repeat
 
 if TYPE_CHECKING:
-    from ope.tables import read_log
+    from ope.reading.tables import read_log
 
 __all__ = [
     "CategoricalPolicy",
@@ -50,7 +50,7 @@ __all__ = [
 
 def __getattr__(name: str) -> Any:
     if name == "read_log":  # on first use, because pandas would double the time to import ope
-        from ope.tables import read_log
+        from ope.reading.tables import read_log
 
         return read_log
     raise AttributeError(f"module 'ope' has no attribute {name!r}")

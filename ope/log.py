@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from ope.arrays import Array, as_rows, is_integer
 from ope.labels import is_text
-from ope.minari import minari_arrays
+from ope.reading.minari import minari_arrays
 from ope.validation import (
     check_size,
     checked_flags,
@@ -249,7 +249,7 @@ def _columns(name: str, values: Array, names: Array | None) -> dict[str, Array]:
 
 def _coded(role: str, values: ArrayLike, following: ArrayLike | None = None) -> tuple[Any, Array | None]:
     """Text is read as a table's column would be."""
-    from ope.cells import as_column, to_values
+    from ope.reading.cells import as_column, to_values
 
     column = as_column(values, f"{role}s")
     return to_values(column, role, None if following is None else as_column(following, f"next_{role}s"))

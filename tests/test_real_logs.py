@@ -149,7 +149,7 @@ def test_a_long_or_wide_csv_is_refused_before_it_is_parsed(read, monkeypatch):
 
 
 def test_a_small_parquet_file_that_unpacks_to_too_much(tmp_path, monkeypatch):
-    monkeypatch.setattr("ope.files.MAX_VALUES", 10_000)
+    monkeypatch.setattr("ope.reading.files.MAX_VALUES", 10_000)
     pyarrow.parquet.write_table(pa.table({"observation": [[0] * 20_000]}), tmp_path / "log.parquet")
     with pytest.raises(ValueError, match="unpacks to over the limit"):
         ope.read_log(tmp_path / "log.parquet")

@@ -100,3 +100,10 @@ def test_a_mistake_gets_one_line_and_a_failing_exit(run, capsys, arguments, mess
 def test_importing_ope_loads_no_heavy_library():
     code = "import sys, ope; print({'torch', 'matplotlib', 'pandas'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+def test_a_bandit_log_with_named_actions_and_no_observation(run, tmp_path):
+    (tmp_path / "ads.csv").write_text("user,action,reward\n" + "a,red,1\nb,red,0\nc,007,0\n" * 10)
+    options = "--one-step", "--kinds", "action=text", "--columns", "observation="
+    result = json.loads(run("--log", "ads.csv", "--json", *options))
+    assert (result["fqe"], result["behavior"]) == pytest.approx((1 / 2, 1 / 3))

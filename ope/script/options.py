@@ -18,7 +18,13 @@ from ope.script.results import Results
 
 Options = argparse.Namespace
 FIGURE_TYPES = (".png", ".pdf", ".svg", ".jpg")
-HINTS = {"columns=": "--columns ROLE=NAME", "ends=": "--ends", "horizon=": "--horizon"}
+HINTS = {
+    "columns=": "--columns ROLE=NAME",
+    "ends=": "--ends",
+    "horizon=": "--horizon",
+    "kinds=": "--kinds ROLE=KIND",
+    "one_step=": "--one-step",
+}
 
 
 class Parser(argparse.ArgumentParser):
@@ -73,17 +79,20 @@ def make_parser() -> Parser:
     add(
         "--ends", choices=("terminated", "truncated"), help="with --log: how episodes stop where no flag says"
     )
+    add("--kinds", nargs="+", metavar="ROLE=KIND", help="with --log: such as action=continuous episode=text")
+    add("--one-step", action="store_true", help="with --log: each row is a whole episode")
     return parser
 
 
 def check(options: Options) -> None:
     """Find mistakes before the work starts."""
     check_question(options.gamma, math.inf if options.horizon is None else options.horizon)
-    for name in ("env", "columns", "ends"):
-        if getattr(options, name) is not None and options.log is None:
-            raise ValueError(f"--{name} needs --log FILE.")
-    if any("=" not in pair for pair in options.columns or ()):
-        raise ValueError("--columns takes pairs, such as episode=patient observation=hr,bp.")
+    for name in ("env", "columns", "ends", "kinds", "one_step"):
+        if getattr(options, name) and options.log is None:
+            raise ValueError(f"--{name.replace('_', '-')} needs --log FILE.")
+    for name, example in [("columns", "episode=patient observation=hr,bp"), ("kinds", "action=continuous")]:
+        if any("=" not in pair for pair in getattr(options, name) or ()):
+            raise ValueError(f"--{name} takes pairs, such as {example}.")
     if options.plot.suffix.lower() not in FIGURE_TYPES:
         raise ValueError(f"--plot must name a file that ends in one of {', '.join(FIGURE_TYPES)}.")
     if not options.plot.parent.is_dir() or options.plot.is_dir():
@@ -95,10 +104,11 @@ def check(options: Options) -> None:
 
 
 def load_log(options: Options) -> ope.Log:
-    columns = {
-        role: names.split(",") for role, names in (pair.split("=", 1) for pair in options.columns or ())
-    }
-    log = ope.read_log(options.log, columns, ends=options.ends)
+    named, kinds = (
+        dict(pair.split("=", 1) for pair in pairs or ()) for pairs in (options.columns, options.kinds)
+    )
+    columns = {role: names.split(",") if names else None for role, names in named.items()}
+    log = ope.read_log(options.log, columns, ends=options.ends, one_step=options.one_step, kinds=kinds)
     return log.select(np.arange(min(options.episodes, log.episodes))) if options.episodes else log
 
 

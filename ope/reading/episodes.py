@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 
 from ope.arrays import Array, is_integer
-from ope.cells import to_flags, to_ids, to_steps
-from ope.columns import Headers, Kinds
+from ope.reading.cells import to_flags, to_ids, to_steps
+from ope.reading.columns import Headers, Kinds
 from ope.validation import RowError, require
 
 

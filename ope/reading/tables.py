@@ -10,11 +10,11 @@ import numpy as np
 import pandas as pd
 
 from ope.arrays import Array
-from ope.cells import filled, to_numbers, to_values
-from ope.columns import ENDINGS, KINDS, Columns, Headers, Kinds, as_lists, match_columns, simplify
-from ope.episodes import find_endings, order_rows, refuse_hidden_order
-from ope.files import PARQUET, read_table, with_index
 from ope.log import Log
+from ope.reading.cells import filled, to_numbers, to_values
+from ope.reading.columns import ENDINGS, KINDS, Columns, Headers, Kinds, as_lists, match_columns, simplify
+from ope.reading.episodes import find_endings, order_rows, refuse_hidden_order
+from ope.reading.files import PARQUET, read_table, with_index
 from ope.validation import RowError, check_size, require
 
 IN_VECTOR = (

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet
 
-from ope.columns import Headers, Kinds, match_columns, simplify
+from ope.reading.columns import Headers, Kinds, match_columns, simplify
 from ope.validation import MAX_VALUES, check_size
 
 MAX_BYTES = 2 * 10**9
