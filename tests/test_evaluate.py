@@ -210,3 +210,9 @@ def test_icu_sepsis_has_its_published_values_and_unlogged_pairs_are_not_worth_ze
     assert f"{estimate.unsupported:.1%}" in estimate.warnings[0]
     report = ope.evaluate(log, {"mixed": mixed, "uniform": uniform}, 1)
     assert (report["mixed"].verdict, report["uniform"].verdict) == ("better", "unreliable")
+
+
+def test_rewards_that_happened_never_to_vary_leave_some_doubt():
+    log = bandit_log([0] * 100, [0, 1] * 50, [0, 1] * 50)
+    low, _ = ope.evaluate(log, ope.TabularPolicy([[0, 1]]), 1)["target"].estimate.interval()
+    assert low < 0.99  # an action that fails 1 time in 100 often succeeds 50 times running

@@ -6,7 +6,7 @@ import gymnasium
 import numpy as np
 import pytest
 import torch
-from helpers import ONLY_ACTION, covers, episodes_log, one_state_log, random_problem, rebuilt
+from helpers import ONLY_ACTION, bandit_log, covers, episodes_log, one_state_log, random_problem, rebuilt
 
 import ope
 from ope.envs import TabularMDP, Thermal, thermal_behavior, thermal_controller
@@ -141,3 +141,10 @@ def test_mistakes_are_named(changes, message):
     mdp, behavior, target = ope.envs.two_state()
     with pytest.raises((ValueError, TypeError), match=message):
         ope.fqe(**{"log": ope.collect(mdp, behavior, 5), "policy": target, "gamma": 0.9} | changes)
+
+
+def test_actions_that_the_environment_clips_do_not_bend_the_linear_model():
+    actions = np.random.default_rng(0).normal(0, 0.33, 200_000)
+    log = bandit_log(np.zeros(len(actions)), actions, -(actions.clip(-1, 1) ** 2))
+    estimate = ope.fqe(log, ope.DeterministicPolicy(lambda s: np.zeros(len(s))), 1, model="linear")
+    assert abs(estimate.value) < 0.001  # a plain parabola is off by 0.0025

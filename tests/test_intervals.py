@@ -168,3 +168,9 @@ def test_an_estimate_can_be_sent_to_another_process(estimator):
     estimate = estimator(ope.collect(mdp, behavior, 50), target, 0.9)
     options = dict(method="bootstrap", resamples=40)
     assert pickle.loads(pickle.dumps(estimate)).interval(**options) == estimate.interval(**options)
+
+
+def test_the_lower_bound_is_bernsteins_on_the_episodes_that_did_not_choose_the_cap():
+    rest = np.random.default_rng(0).permutation(COIN.rewards)[50:]
+    expected = rest.mean() - np.sqrt(2 * rest.var(ddof=1) * np.log(40) / 950) - 7 * np.log(40) / (3 * 949)
+    assert ope.logged_return(COIN, 1).lower_bound(lowest_return=0) == pytest.approx(expected)

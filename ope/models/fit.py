@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from ope.arrays import Array, chunks
 from ope.bellman import Design, Solution, Sums
 from ope.coverage import Coverage
+from ope.labels import is_text
 
 
 class Breakdown(Exception):
@@ -25,6 +26,8 @@ class QFunction:
     def __call__(self, observations: ArrayLike, actions: ArrayLike, steps: ArrayLike = 0) -> Array:
         """[n] Q(s, a) for a batch of observations and actions, shaped as in the log."""
         observations, actions = np.asarray(observations), np.asarray(actions)
+        if is_text(observations) or is_text(actions):
+            raise ValueError("Q takes codes, not names: positions in log.state_names and log.action_names.")
         steps, solution = np.broadcast_to(steps, len(observations)), self.solution
         times = np.minimum(steps, len(solution.later) - 1)
         needed, values = np.flatnonzero(np.bincount(times)), np.empty(len(steps))

@@ -13,6 +13,7 @@ from ope.fitted_q import FittedEstimate
 from ope.log import Log
 from ope.on_policy import logged_return
 from ope.policies import Policy
+from ope.question import align
 
 
 @dataclass(frozen=True)
@@ -33,8 +34,9 @@ class Results:
         """The mean of Q over all logged states. It is not J, which starts from the initial ones."""
         if self.estimate.q is None:
             return math.nan
-        actions, _ = self.policy.act(self.log.observations, np.random.default_rng(0))
-        return float(self.estimate.q(self.log.observations, actions).mean())
+        log, policy = align(self.log, self.policy)
+        actions, _ = policy.act(log.observations, np.random.default_rng(0))
+        return float(self.estimate.q(log.observations, actions).mean())
 
     @property
     def difference(self) -> float:
