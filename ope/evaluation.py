@@ -58,7 +58,9 @@ def evaluate(
     study = _Study(log, gamma, horizon, model, seed, behavior, device)
     baseline = study.baseline()
     evidence = {name: study.evidence(named[name]) for name in progress(list(named), "Evaluating policies")}
-    spread = float(np.ptp(log.sum_by_episode(log.rewards * float(gamma) ** log.steps)))
+    spread = float(
+        np.ptp(log.sum_by_episode(log.rewards * float(gamma) ** log.steps * (log.steps < horizon)))
+    )
     findings = {name: judge(each, baseline, spread, level, len(named)) for name, each in evidence.items()}
     return Report(repr(log), baseline, findings, level)
 
@@ -124,7 +126,7 @@ class _Study:
             except ValueError as reason:  # FQE has accepted the log and the policy, so the method is at fault
                 left_out[name] = str(reason)
         early = self._early(log, policy, fitted) if DR in estimates and estimates[DR].warnings else {}
-        return Evidence(estimates, frozenset(copies), left_out, early, log.episodes, self.known)
+        return Evidence(estimates, frozenset(copies), left_out, early, log.episodes, len(log), self.known)
 
     def _early(self, log: Log, policy: Policy, fitted: FittedEstimate) -> dict[str, Estimate]:
         """Weights degrade with time. For as many steps as they hold up, DR can still test FQE's Q."""

@@ -12,6 +12,7 @@ from itertools import combinations
 from ope.estimate import Estimate, difference
 from ope.evidence import DR, FQE, IS, Evidence
 from ope.formatting import listing, rounded
+from ope.question import steps_that_count
 
 BETTER, WORSE, UNCLEAR, UNRELIABLE = "better", "worse", "can't tell", "unreliable"
 MOST_BLIND = 0.01  # of the target's steps that may follow actions which the behavior policy avoids
@@ -54,7 +55,9 @@ class Finding(Evidence):
 def judge(evidence: Evidence, baseline: Estimate, spread: float, level: float, candidates: int) -> Finding:
     """spread: the range of the logged returns. candidates: the policies that share the chance of an error."""
     # An outcome with a chance of 1 in n may well be missing from n episodes, however alike they look.
-    floor = spread / evidence.episodes
+    # An episode that runs far past what the question counts is as good as several.
+    counted = steps_that_count(baseline.gamma, baseline.horizon, tolerance=0.01)
+    floor = spread / max(evidence.episodes, evidence.steps / counted)
     widened = {
         name: replace(e, standard_error=max(e.standard_error, floor))
         for name, e in evidence.estimates.items()
