@@ -104,12 +104,11 @@ class Report(Mapping[str, Finding]):
             else:
                 cells = ["-", name, value if value == "-" else f"{value}?", ""]
             cells += [f"{finding.coverage.unsupported:.1%}", "-" if math.isnan(size) else f"{size:,.0f}"]
-            alone = name in ranking and not finding.checked
-            summary.append([*cells, finding.verdict + f", by {finding.estimator} alone" * alone])
+            summary.append([*cells, _verdict(finding)])
         yield "table", [*summary, ["", "(behavior)", *self._cells(base), "", "", ""]]
 
         for name, finding in self.items():
-            yield "heading", f"{name}: {finding.verdict}"
+            yield "heading", f"{name}: {_verdict(finding)}"
             yield "text", finding.reason
             yield "text", f"Next: {finding.next_step}"
             yield "table", [["estimator", "value", f"{percent} interval", "note"], *self._rows(finding)]
@@ -139,6 +138,11 @@ class Report(Mapping[str, Finding]):
         low, high = estimate.interval(self.level)
         value, least, most = rounded([estimate.value, low, high], high - low)
         return [value, f"{least} to {most}" if math.isfinite(high - low) else "unknown"]
+
+
+def _verdict(finding: Finding) -> str:
+    alone = finding.verdict != UNRELIABLE and not finding.checked
+    return f"{finding.verdict}, by {finding.estimator} alone" if alone else finding.verdict
 
 
 def _as_text(kind: str, content: Any) -> str:

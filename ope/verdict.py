@@ -121,11 +121,13 @@ def _comparison(evidence: Evidence, lead: str, gain: Estimate, level: float) -> 
     if not math.isfinite(high - low):
         return UNCLEAR, "The log has too few episodes to show how much they vary.", "Log more episodes."
     value, least, most = rounded([gain.value, low, high], high - low)
-    others = [name for name in evidence.trusted if name != lead] + list(evidence.early) * (lead == FQE)
     reason = f"{lead} puts its gain over the behavior policy at {value}, between {least} and {most}. "
-    reason += (
-        f"That is consistent with {listing(others)}." if others else "No other calculation could check it."
-    )
+    if others := [name for name in evidence.trusted if name != lead]:
+        reason += f"That is consistent with {listing(others)}."
+    elif evidence.early and lead == FQE:
+        reason += f"{listing(list(evidence.early))} found no fault, but nothing could check the rest."
+    else:
+        reason += "No other calculation could check it."
     reason += "" if evidence.logged_probabilities else f" {CONFOUNDING}"
     if low > 0:
         return BETTER, reason, CONFIRM
