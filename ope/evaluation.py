@@ -107,9 +107,13 @@ class _Study:
         estimates: dict[str, Estimate] = {FQE: fitted, DICE: transposed(fitted, log)}
         copies, left_out = {DICE}, {}
         weighting: dict[str, Any] = dict(self_normalize=True, behavior=self.behavior)
+        # If only endings pay, a normalizer for each step gains nothing, and lets weight leak between steps.
+        stepwise = bool(log.rewards[~log.terminations].any())
         runs: dict[str, Callable[[], Estimate]] = {
             DM: partial(direct_method, log, policy, **self.question),
-            IS: partial(importance_sampling, log, policy, **self.question, **weighting),
+            IS: partial(
+                importance_sampling, log, policy, **self.question, per_decision=stepwise, **weighting
+            ),
             DR: partial(doubly_robust, log, policy, **self.fitting, **weighting),
         }
         if choose_model(log, self.fitting["model"]) == "tabular":

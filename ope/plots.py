@@ -103,9 +103,9 @@ def convergence(
         close,
         ylabel="discounted return",
         title="The estimate, close up",
-        xticks=[*range(0, rounds - 1, 2), rounds],
+        xticks=[*range(0, rounds, 2), rounds],
     )
-    close.set_xticklabels([*map(str, range(0, rounds - 1, 2)), "final"])
+    close.set_xticklabels([*map(str, range(0, rounds, 2)), "final"])
     close.set_xlabel("rounds of training" if rounds else "")
     close.plot(estimate.history, "o-", color=COLORS["fqe"])
     close.errorbar(rounds, estimate.value, (high - low) / 2, fmt="D", capsize=4, color=COLORS["fqe"])
