@@ -23,11 +23,9 @@ def ope_weighted(size, robust, interval):
 
     def run():
         estimate = uncached(estimator)(log, target, 0.99)
-        return (
-            np.mean(estimate.interval(method="bootstrap", resamples=RESAMPLES))
-            if interval
-            else estimate.value
-        )
+        if interval:
+            estimate.interval(method="bootstrap", resamples=RESAMPLES)
+        return estimate.value
 
     return [fastest(run)]
 
@@ -47,10 +45,10 @@ def scope_weighted(size, robust, interval):
         state_action_value_prediction=q[log.observations],
         gamma=0.99,
     )
-    if not interval:
-        return [fastest(peer.estimate_policy_value, **given)]
-    seconds, result = fastest(peer.estimate_interval, **given, n_bootstrap_samples=RESAMPLES, random_state=0)
-    return [(seconds, np.mean([end for name, end in result.items() if "CI" in name]))]
+    seconds, value = fastest(peer.estimate_policy_value, **given)
+    if interval:
+        seconds, _ = fastest(peer.estimate_interval, **given, n_bootstrap_samples=RESAMPLES, random_state=0)
+    return [(seconds, value)]
 
 
 def _timed(estimator, log, target, gamma, **options):

@@ -9,6 +9,7 @@ import math
 import multiprocessing
 import resource
 import sys
+from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from itertools import product
 
@@ -30,8 +31,8 @@ def _measured(run):
 
 def apart(function, *arguments, **options):
     """Seconds [k], estimates [k] and the peak memory in MB."""
-    with multiprocessing.get_context("forkserver").Pool(1) as pool:
-        return pool.apply(_measured, [partial(function, *arguments, **options)])
+    with ProcessPoolExecutor(1, multiprocessing.get_context("forkserver")) as pool:
+        return pool.submit(_measured, partial(function, *arguments, **options)).result()
 
 
 def row(*cells):

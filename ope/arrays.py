@@ -68,7 +68,9 @@ def number_rows(values: Array) -> tuple[Array, Array]:
 
 def _ranks(column: Array) -> Array:
     if is_integer(column) and column.min() >= 0 and column.max() < 4 * len(column):  # counting beats sorting
-        return (np.cumsum(np.bincount(column) > 0) - 1)[column]
+        present = np.bincount(column) > 0
+        column = column.astype(np.intp, copy=False)
+        return column if present.all() else (np.cumsum(present) - 1).take(column)
     return np.unique(column, return_inverse=True)[1]
 
 

@@ -11,7 +11,7 @@ from functools import partial
 import numpy as np
 from scipy import sparse
 
-from ope.arrays import Array, chunks, one_blas_thread
+from ope.arrays import Array, chunks, number_rows, one_blas_thread
 from ope.bellman import Design, Matrix, Solution, Sums
 from ope.estimate import Resample
 from ope.log import Log
@@ -107,8 +107,12 @@ def _combination(parts: list[Matrix]) -> Callable[[Array], Iterable[Matrix]]:
     """The function from counts [k, parts] to k sums of count times part."""
     if not sparse.issparse(parts[0]):
         return partial(np.tensordot, b=np.array(parts), axes=1)
+    # All the sums have their entries in the same cells, so only the values need adding up.
     stack, shape = sparse.vstack(parts, format="coo"), parts[0].shape
+    if not stack.nnz:
+        return lambda counts: [parts[0]] * len(counts)
     owners, rows = np.divmod(stack.row, shape[0])
-    return lambda counts: (
-        sparse.csr_array((stack.data * c[owners], (rows, stack.col)), shape) for c in counts
-    )
+    cells, examples = number_rows(np.column_stack([rows, stack.col]))
+    values = sparse.csr_array((stack.data, (cells, owners)), (len(examples), len(parts)))
+    pattern = stack.col[examples], np.searchsorted(rows[examples], np.arange(shape[0] + 1))
+    return lambda counts: (sparse.csr_array((values @ c, *pattern), shape) for c in counts)

@@ -85,7 +85,7 @@ class Network(nn.Module):
         """Supervised learning, on random minibatches."""
         x, y = self.tensor(inputs), self.tensor(targets)
         for rows in torch.tensor(rng.integers(len(x), size=(steps, BATCH)), device=x.device):
-            loss(self(x[rows]), y[rows]).backward()
+            loss(self(x.index_select(0, rows)), y.index_select(0, rows)).backward()  # faster than x[rows]
             trainer.step()
 
     @torch.no_grad()

@@ -151,6 +151,12 @@ def test_shared_luck_cancels_in_a_difference():
     assert difference(fitted, logged).interval() == pytest.approx((0, 0), abs=1e-4)
 
 
+def test_a_bandit_has_no_transitions_to_resample():
+    log = bandit_log([0] * 200, [0, 1] * 100, np.arange(200))
+    estimate = ope.fqe(log, ope.TabularPolicy([[0.2, 0.8]]), 1)
+    assert estimate.interval(method="bootstrap") == pytest.approx(estimate.interval(), abs=1.5)
+
+
 def test_one_episode_has_no_interval_and_bad_settings_are_named():
     estimate = ope.logged_return(one_state_log(3), 1)
     assert estimate.interval(method="bootstrap") == (-math.inf, math.inf)

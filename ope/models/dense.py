@@ -85,8 +85,9 @@ class Transitions:
 
     def probe(self, features: Features, rng: np.random.Generator) -> tuple[Array, Array]:
         """F and G for a random sample of steps, large enough to measure their noise."""
-        rows = self.sample(4096, rng)
-        return self.pair_features(features, rows), self.next_features(features, rows)
+        kinds, repeats = np.unique(self.kinds[self.sample(4096, rng)], return_inverse=True)
+        pairs, nexts = self._both_features(features, kinds)
+        return pairs[repeats], nexts[repeats]
 
     def coverage(self, shares: Array) -> Coverage:
         """Check the target where it starts, and where the steps lead that pull on the estimate."""

@@ -140,10 +140,11 @@ def _targets(
     """[rows, HEADS] standardized TD targets, from one step to go up to the solution's horizon."""
     to_go = np.geomspace(1, solution.horizon, HEADS).round().astype(int) - 1
     later = solution.later[::-1][np.minimum(to_go, len(solution.later) - 1)]
+    distinct, repeats = np.unique(transitions.examples[transitions.kinds[rows]], return_inverse=True)
     blocks = map_blocks(
-        lambda some: transitions.next_features(features, some) @ later.T, rows, BLOCK, THREADS
+        lambda some: transitions.next_features(features, some) @ later.T, distinct, BLOCK, THREADS
     )
-    values = np.vstack(list(blocks))
+    values = np.vstack(list(blocks))[repeats]
     most = np.array([discounted_steps(solution.gamma, k) for k in to_go])
     values = values.clip(min(rewards.min(), 0) * most, max(rewards.max(), 0) * most)
     targets = rewards[rows, None] + solution.gamma * values
