@@ -5,10 +5,10 @@ from collections.abc import Sequence
 
 
 def rounded(values: Sequence[float], width: float) -> list[str]:
-    """With as many decimals as give `width`, the values' uncertainty, two digits."""
+    """With as many decimals as give `width`, the values' uncertainty, two digits. A small value gets two anyway."""
     if not 1e-9 * max(map(abs, values)) < abs(width) < math.inf or abs(width) < 1e-8:
         return [f"{value:.4g}" for value in values]
-    decimals = max(0, 1 - math.floor(math.log10(abs(width))))
+    decimals = max(2 * (abs(values[0]) < 10), 1 - math.floor(math.log10(abs(width))))
     return [f"{value:z,.{decimals}f}" for value in values]
 
 
