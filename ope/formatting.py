@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 
 def rounded(values: Sequence[float], width: float) -> list[str]:
-    """With as many decimals as give `width`, the values' uncertainty, two digits. A small value gets two anyway."""
+    """With decimals enough for two digits of `width`, their uncertainty, and at least two if small."""
     if not 1e-9 * max(map(abs, values)) < abs(width) < math.inf or abs(width) < 1e-8:
         return [f"{value:.4g}" for value in values]
     decimals = max(2 * (abs(values[0]) < 10), 1 - math.floor(math.log10(abs(width))))
