@@ -26,6 +26,11 @@ def is_integer(values: Array) -> bool:
     return values.dtype.kind in "iub"
 
 
+def is_whole(values: Array) -> bool:
+    """Whether each row is one whole number, even if stored as a float."""
+    return values.size == len(values) and (is_integer(values) or bool((values % 1 == 0).all()))
+
+
 def as_rows(values: Array) -> Array:
     """[n] or [n, d] -> [n, d]."""
     return values[:, None] if values.ndim == 1 else values

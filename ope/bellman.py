@@ -192,16 +192,14 @@ class Solution:
     def influence(self, design: Design, log: Log) -> Influence:
         backup, pull, (visits, later) = self.backup, self.reward_pull, self._factors()
 
-        def regressions(steps: slice) -> tuple[Array, Array, Array]:
-            pulls = backup.transition_inverse @ (backup.mix.T @ visits[steps].T)
-            return pulls, later[steps].T, backup.successors @ later[steps].T
-
         def read(rows: Array) -> Array:
             pairs, nexts = design.features(rows)
             # V(s') minus its regression on (s, a), times the row's pull on J, summed over steps.
             surprises = np.zeros(len(rows))
-            for pulls, values, fitted in map(regressions, chunks(len(later), max(1, 2**21 // len(rows)))):
-                surprises += np.einsum("it,it->i", pairs @ pulls, nexts @ values - pairs @ fitted)
+            for steps in chunks(len(later), max(1, 2**21 // len(rows))):
+                pulls, values = backup.transition_inverse @ (backup.mix.T @ visits[steps].T), later[steps].T
+                errors = nexts @ values - pairs @ (backup.successors @ values)
+                surprises += np.einsum("it,it->i", pairs @ pulls, errors)
             return np.array([pairs @ pull, pairs @ backup.b, surprises])
 
         by_row = np.hstack(list(design.by_block(read, np.arange(design.row_of.max() + 1))))

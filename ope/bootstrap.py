@@ -1,7 +1,7 @@
 """The bootstrap: draw episodes with replacement, and work the estimate out again (chapter 9).
 
-A resample only changes how often each episode
-counts, so wherever it can, it reweights sums that were taken once, and does not touch the log again.
+A resample only changes how often each episode counts. So wherever it can, the bootstrap reweights sums that
+were taken once, and does not touch the log again.
 """
 
 from collections.abc import Callable, Iterable, Iterator

@@ -1,10 +1,10 @@
 """Bounds on the mean of n independent terms that hold for any n and any distribution (chapter 9).
 
-With terms in a range of width b, sample variance V, and a chance delta = 1 - level of being wrong:
+With terms in a range of width B, sample variance V, and a chance alpha = 1 - level of being wrong:
 
-Chebyshev:            half-width = b / (2 sqrt(n delta))
-Hoeffding:            half-width = b sqrt(ln(2 / delta) / (2 n))
-Empirical Bernstein:  half-width = sqrt(2 V ln(4 / delta) / n) + 7 b ln(4 / delta) / (3 (n - 1))
+Chebyshev:            half-width = B / (2 sqrt(n alpha))
+Hoeffding:            half-width = B sqrt(ln(2 / alpha) / (2 n))
+Empirical Bernstein:  half-width = sqrt(2 V ln(4 / alpha) / n) + 7 B ln(4 / alpha) / (3 (n - 1))
 
 The range must be known beforehand. A sample's own range leaves out just the rare terms that make it wrong.
 """
@@ -17,30 +17,30 @@ import numpy as np
 from ope.arrays import Array
 
 
-def chebyshev(terms: Array, width: float, delta: float) -> float:
-    return width / (2 * math.sqrt(len(terms) * delta))
+def chebyshev(terms: Array, width: float, alpha: float) -> float:
+    return width / (2 * math.sqrt(len(terms) * alpha))
 
 
-def hoeffding(terms: Array, width: float, delta: float) -> float:
-    return width * math.sqrt(math.log(2 / delta) / (2 * len(terms)))
+def hoeffding(terms: Array, width: float, alpha: float) -> float:
+    return width * math.sqrt(math.log(2 / alpha) / (2 * len(terms)))
 
 
-def bernstein(terms: Array, width: float, delta: float) -> float:
-    return _one_sided_bernstein(terms, len(terms), width, delta / 2)
+def bernstein(terms: Array, width: float, alpha: float) -> float:
+    return _one_sided_bernstein(terms, len(terms), width, alpha / 2)
 
 
 HALF_WIDTHS = {"chebyshev": chebyshev, "hoeffding": hoeffding, "bernstein": bernstein}
 
 
-def _one_sided_bernstein(terms: Array, n: int, width: float, delta: float) -> float:
+def _one_sided_bernstein(terms: Array, n: int, width: float, alpha: float) -> float:
     """For n terms with the variance of `terms`."""
     if len(terms) < 2:
         return math.inf
-    surprise = math.log(2 / delta)
+    surprise = math.log(2 / alpha)
     return math.sqrt(2 * terms.var(ddof=1) * surprise / n) + 7 * width * surprise / (3 * (n - 1))
 
 
-def capped_lower_bound(terms: Array, delta: float, rng: np.random.Generator) -> float:
+def capped_lower_bound(terms: Array, alpha: float, rng: np.random.Generator) -> float:
     """The bound of Thomas, Theocharous and Ghavamzadeh (2015), for terms that are never negative.
 
     Capping the terms can only lower their mean, and gives them a range. A twentieth of them is spent on
@@ -52,7 +52,7 @@ def capped_lower_bound(terms: Array, delta: float, rng: np.random.Generator) -> 
 
     def bound(sample: Array, cap: float) -> float:
         capped = sample.clip(max=cap)
-        return float(capped.mean()) - _one_sided_bernstein(capped, len(rest), cap, delta)
+        return float(capped.mean()) - _one_sided_bernstein(capped, len(rest), cap, alpha)
 
     cap = max(np.quantile(pilot, np.linspace(0, 1, 101)), key=lambda cap: bound(pilot, cap))
     return max(0.0, bound(rest, cap))
@@ -67,7 +67,7 @@ class Terms:
     per_decision: bool = False  # such terms are bounded by the returns only because no reward is negative
 
     def half_width(
-        self, method: str, delta: float, return_range: tuple[float, float] | None, max_weight: float | None
+        self, method: str, alpha: float, return_range: tuple[float, float] | None, max_weight: float | None
     ) -> float:
         ends = np.array(return_range, dtype=float)
         if ends.shape != (2,) or not -math.inf < ends[0] <= ends[1] < math.inf:
@@ -85,9 +85,9 @@ class Terms:
                 )
             low, high = min(low, 0) * max_weight, max(high, 0) * max_weight
         _require_within(self.values, low, high, "return_range")
-        return HALF_WIDTHS[method](self.values, high - low, delta)
+        return HALF_WIDTHS[method](self.values, high - low, alpha)
 
-    def lower_bound(self, delta: float, lowest_return: float | None, rng: np.random.Generator) -> float:
+    def lower_bound(self, alpha: float, lowest_return: float | None, rng: np.random.Generator) -> float:
         if lowest_return is None or not math.isfinite(lowest_return):
             raise ValueError(
                 "This bound needs lowest_return=: the lowest discounted return that an episode could have. "
@@ -99,7 +99,7 @@ class Terms:
         floor = 0.0 if self.per_decision else lowest_return
         weights = 1.0 if self.weights is None else self.weights
         _require_within(self.values, floor * weights, math.inf, "lowest_return")
-        return floor + capped_lower_bound((self.values - floor * weights).clip(min=0), delta, rng)
+        return floor + capped_lower_bound((self.values - floor * weights).clip(min=0), alpha, rng)
 
 
 def _require_within(values: Array, low: Array | float, high: float, name: str) -> None:

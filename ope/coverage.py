@@ -65,14 +65,14 @@ def check_coverage(
 
     rows, encode = sample_rows(len(log), REFERENCE, rng), encoder(log.observations)
     discrete = is_integer(log.actions)
-    count = min(len(rows), max(NEIGHBORS, 20 * len(number_rows(log.actions)[1])) if discrete else NEIGHBORS)
+    names = log.actions[number_rows(log.actions)[1] if discrete else []]
+    count = min(len(rows), max(NEIGHBORS, 20 * len(names)))
     tree = KDTree(encode(log.observations[rows]))
     distances, nearest = tree.query(encode(probes), k=range(1, count + 1))
     nearby = log.actions[rows[nearest]].reshape(PROBES, count, -1)
     chosen = actions.reshape(len(actions), PROBES, -1)
     if discrete:
         fringe = outside = _never_taken(chosen, nearby)
-        names = log.actions[number_rows(log.actions)[1]]
         unlogged = find_rows(chosen.reshape(weights.size, -1), names).reshape(weights.shape) == len(names)
     else:
         (fringe, outside), unlogged = _far_from(chosen, nearby), 0

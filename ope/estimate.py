@@ -68,14 +68,14 @@ class Estimate:
         """
         from scipy.special import stdtrit
 
-        delta = chance_of_error(level)
+        alpha = chance_of_error(level)
         if method == "bootstrap":
-            low, high = self.value + self._bootstrap(delta, resamples, seed)
+            low, high = self.value + self._bootstrap(alpha, resamples, seed)
             return float(low), float(high)
         if method == "t":
-            half_width = stdtrit(max(self.degrees_of_freedom, 1), 1 - delta / 2) * self.standard_error
+            half_width = stdtrit(max(self.degrees_of_freedom, 1), 1 - alpha / 2) * self.standard_error
         elif method in HALF_WIDTHS:
-            half_width = self._independent_terms().half_width(method, delta, return_range, max_weight)
+            half_width = self._independent_terms().half_width(method, alpha, return_range, max_weight)
         else:
             raise ValueError(f"method must be one of t, bootstrap, {', '.join(HALF_WIDTHS)}, not {method!r}.")
         return float(self.value - half_width), float(self.value + half_width)
@@ -85,16 +85,16 @@ class Estimate:
         rng = np.random.default_rng(seed)
         return self._independent_terms().lower_bound(chance_of_error(level), lowest_return, rng)
 
-    def _bootstrap(self, delta: float, resamples: int, seed: int) -> Array:
-        if not isinstance(resamples, int | np.integer) or resamples * delta < 2 - 1e-9:
+    def _bootstrap(self, alpha: float, resamples: int, seed: int) -> Array:
+        if not isinstance(resamples, int | np.integer) or resamples * alpha < 2 - 1e-9:
             raise ValueError(
-                f"This level needs {math.ceil(2 / delta - 1e-6)} resamples or more, not {resamples!r}."
+                f"This level needs {math.ceil(2 / alpha - 1e-6)} resamples or more, not {resamples!r}."
             )
         if not math.isfinite(self.standard_error):  # one episode, or none that counts
             return np.array([-math.inf, math.inf])
         if self.resample is None:
             raise ValueError(f"{self.method} would have to train again for each resample. Use method='t'.")
-        return np.quantile(self.resample(resamples, np.random.default_rng(seed)), [delta / 2, 1 - delta / 2])
+        return np.quantile(self.resample(resamples, np.random.default_rng(seed)), [alpha / 2, 1 - alpha / 2])
 
     def _independent_terms(self) -> Terms:
         if self.terms is None:

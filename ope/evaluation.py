@@ -1,7 +1,6 @@
 """Run every estimator that applies, on one question, for each of several policies (chapter 9)."""
 
 from collections.abc import Callable, Mapping
-from contextlib import suppress
 from functools import cached_property, partial
 from typing import Any
 
@@ -19,7 +18,7 @@ from ope.on_policy import logged_return
 from ope.overlap import Behavior, resolve_behavior
 from ope.policies import Policy, choices_like, is_point_mass
 from ope.progress import progress
-from ope.question import align, check_question
+from ope.question import align, check_question, steps_that_count, within_reach
 from ope.report import Report
 from ope.robust import doubly_robust
 from ope.verdict import judge
@@ -61,7 +60,12 @@ def evaluate(
     spread = float(
         np.ptp(log.sum_by_episode(log.rewards * float(gamma) ** log.steps * (log.steps < horizon)))
     )
-    findings = {name: judge(each, baseline, spread, level, len(named)) for name, each in evidence.items()}
+    # An outcome with a chance of 1 in n may well be missing from n episodes, however alike they look.
+    # An episode that runs far past what the question counts is as good as several.
+    floor = spread / max(log.episodes, len(log) / steps_that_count(gamma, horizon, tolerance=0.01))
+    findings = {
+        name: judge(each, baseline, spread, floor, level, len(named)) for name, each in evidence.items()
+    }
     return Report(repr(log), baseline, findings, level)
 
 
@@ -86,11 +90,12 @@ class _Study:
         self.question: dict[str, Any] = dict(gamma=gamma, horizon=horizon)
         self.fitting: dict[str, Any] = dict(self.question, model=model, seed=seed, device=device)
         self.behavior = None if behavior is None else resolve_behavior(log, behavior, seed)
+        self.weighting: dict[str, Any] = dict(self_normalize=True, behavior=self.behavior)
         self.known = isinstance(behavior, Policy) or log.probabilities is not None
 
     def baseline(self) -> Estimate:
         """The behavior policy's J. Beyond the log's last step it must be estimated like any other."""
-        with suppress(ValueError):
+        if within_reach(self.log, **self.question):
             return logged_return(self.log, **self.question)
         behavior = self.behavior or clone(self.log, stochastic=True, seed=self.seed, device=self.device)
         return fqe(self.log, behavior, **self.fitting)
@@ -106,15 +111,14 @@ class _Study:
         fitted = fqe(log, policy, **self.fitting)
         estimates: dict[str, Estimate] = {FQE: fitted, DICE: transposed(fitted, log)}
         copies, left_out = {DICE}, {}
-        weighting: dict[str, Any] = dict(self_normalize=True, behavior=self.behavior)
         # If only endings pay, a normalizer for each step gains nothing, and lets weight leak between steps.
         stepwise = bool(log.rewards[~log.terminations].any())
         runs: dict[str, Callable[[], Estimate]] = {
             DM: partial(direct_method, log, policy, **self.question),
             IS: partial(
-                importance_sampling, log, policy, **self.question, per_decision=stepwise, **weighting
+                importance_sampling, log, policy, **self.question, per_decision=stepwise, **self.weighting
             ),
-            DR: partial(doubly_robust, log, policy, **self.fitting, **weighting),
+            DR: partial(doubly_robust, log, policy, **self.fitting, **self.weighting),
         }
         if choose_model(log, self.fitting["model"]) == "tabular":
             runs[DM], copies = partial(counted, fitted), {DICE, DM}
@@ -130,17 +134,16 @@ class _Study:
             except ValueError as reason:  # FQE has accepted the log and the policy, so the method is at fault
                 left_out[name] = str(reason)
         early = self._early(log, policy, fitted) if DR in estimates and estimates[DR].warnings else {}
-        return Evidence(estimates, frozenset(copies), left_out, early, log.episodes, len(log), self.known)
+        return Evidence(estimates, frozenset(copies), left_out, early, log.episodes, self.known)
 
     def _early(self, log: Log, policy: Policy, fitted: FittedEstimate) -> dict[str, Estimate]:
         """Weights degrade with time. For as many steps as they hold up, DR can still test FQE's Q."""
-        weighting: dict[str, Any] = dict(self_normalize=True, behavior=self.behavior)
         gamma, longest, steps = fitted.gamma, min(fitted.horizon, log.lengths.max()), 0
         while (more := max(1, 2 * steps)) <= longest:
-            if importance_sampling(log, policy, gamma, more, **weighting).warnings:
+            if importance_sampling(log, policy, gamma, more, **self.weighting).warnings:
                 break
             steps = more
         if not steps or fitted.q is None:
             return {}
-        estimate = doubly_robust(log.head(steps), policy, **self.question, q=fitted.q, **weighting)
+        estimate = doubly_robust(log.head(steps), policy, **self.question, q=fitted.q, **self.weighting)
         return {f"DR over the first {steps:,} steps" if steps > 1 else "DR over the first step": estimate}

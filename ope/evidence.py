@@ -20,7 +20,6 @@ class Evidence:
     left_out: Mapping[str, str]  # and why
     early: Mapping[str, Estimate]  # if the weights fail later: FQE, corrected by DR over the first steps only
     episodes: int
-    steps: int
     logged_probabilities: bool  # without them, nothing shows that the log holds all that the behavior saw
 
     @property

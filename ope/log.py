@@ -11,7 +11,6 @@ from ope.arrays import Array, as_rows, is_integer
 from ope.labels import is_text
 from ope.reading.minari import minari_arrays
 from ope.validation import (
-    check_size,
     checked_flags,
     checked_names,
     checked_numbers,
@@ -23,8 +22,6 @@ from ope.validation import (
 
 if TYPE_CHECKING:
     import pandas as pd
-
-__all__ = ["Log", "check_size", "require"]
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -12,9 +12,10 @@ from ope.bootstrap import of_weighted_sum
 from ope.bounds import Terms
 from ope.cloning import clone
 from ope.estimate import Estimate, effective_sample_size, standard_error
-from ope.log import Log, require
+from ope.log import Log
 from ope.policies import GaussianPolicy, Policy, is_point_mass
 from ope.question import align, discounted_steps, steps_that_count
+from ope.validation import require
 from ope.weights import WeightedSum, cumulative, relative
 
 Behavior = Policy | Literal["estimate"] | None

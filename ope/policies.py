@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ope.arrays import Array, as_rows, check_distributions, draw, is_integer
+from ope.arrays import Array, as_rows, check_distributions, draw, is_integer, is_whole
 from ope.labels import as_labels, find_labels, is_text, listed
 
 Function = Callable[[Any], Any]  # a NumPy function or a torch Module
@@ -125,7 +125,7 @@ class TabularPolicy(CategoricalPolicy):
                 f"The states are names, such as {listed(states[:1])}, but the policy's table has no labels. "
                 "Give it a DataFrame with a row for each state, or {state: {action: probability}}."
             )
-        if len(states) != len(observations) or not (is_integer(states) or (states % 1 == 0).all()):
+        if not is_whole(np.asarray(observations)):
             raise ValueError("A TabularPolicy needs one whole number per observation. Use CategoricalPolicy.")
         if states.min() < 0 or states.max() >= len(self.table):
             raise ValueError(

@@ -9,7 +9,7 @@ from numbers import Real
 
 import numpy as np
 
-from ope.arrays import Array, is_integer
+from ope.arrays import is_integer, is_whole
 from ope.log import Log
 from ope.policies import CategoricalPolicy, Policy, TabularPolicy, check_policy, conform
 from ope.translation import translate
@@ -45,7 +45,7 @@ def align(log: Log, policy: Policy) -> tuple[Log, Policy]:
         log = _with_discrete_actions(log, policy)
     if isinstance(policy, TabularPolicy) and not is_integer(log.observations):
         policy.states(log.observations)
-        if _whole(log.observations):
+        if is_whole(log.observations):
             states, following = (
                 x.reshape(-1).astype(np.int64) for x in (log.observations, log.next_observations)
             )
@@ -58,13 +58,15 @@ def _with_discrete_actions(log: Log, policy: CategoricalPolicy) -> Log:
     if policy.actions is None:
         first = log.observations[:1] if log.state_names is None else log.state_names[log.observations[:1]]
         choices = policy.probabilities(first).shape[1]
-        if not _whole(log.actions) or actions.min() < 0 or actions.max() >= choices:
+        if not is_whole(log.actions) or actions.min() < 0 or actions.max() >= choices:
             raise ValueError(
                 f"The policy chooses among the whole numbers 0 to {choices - 1}, but the logged actions run "
                 f"from {actions.min():g} to {actions.max():g}. Number the actions as the policy does, or "
                 "label its columns. If they are continuous, use GaussianPolicy or DeterministicPolicy."
             )
-    elif not _whole(conform(policy.actions, policy.actions.shape, log.actions[0])) or not _whole(log.actions):
+    elif not is_whole(conform(policy.actions, policy.actions.shape, log.actions[0])) or not is_whole(
+        log.actions
+    ):
         raise ValueError(
             "The policy lists its actions, so they and the logged ones must be whole numbers or names. For "
             "levels such as 0.5, read the log with kinds={'action': 'text'} and list them as '0.5'."
@@ -72,14 +74,14 @@ def _with_discrete_actions(log: Log, policy: CategoricalPolicy) -> Log:
     return log if is_integer(log.actions) else replace(log, actions=actions.astype(np.int64))
 
 
-def _whole(values: Array) -> bool:
-    """Whether each row is one whole number."""
-    return values.size == len(values) and (is_integer(values) or bool((values % 1 == 0).all()))
+def within_reach(log: Log, gamma: float, horizon: float) -> bool:
+    """Whether the log holds rewards for every step that counts."""
+    return steps_that_count(gamma, horizon, tolerance=1e-9) <= log.horizon
 
 
 def require_reach(log: Log, gamma: float, horizon: float) -> None:
     """Raise if the horizon lies beyond the log's last step, where there are no rewards to reweight."""
-    if steps_that_count(gamma, horizon, tolerance=1e-9) > log.horizon:
+    if not within_reach(log, gamma, horizon):
         raise ValueError(
             f"The log's episodes are cut after {log.horizon} steps, so it holds no rewards for horizon "
             f"{horizon}. Use horizon={log.horizon}, or ope.fqe, which can look further."

@@ -56,24 +56,26 @@ class Report(Mapping[str, Finding]):
         for name, finding in self.items():
             for estimator in ESTIMATORS:
                 estimate = finding.estimates.get(estimator)
-                numbers = (estimate.value, *estimate.interval(self.level)) if estimate else (math.nan,) * 3
-                rows.append(
-                    dict(policy=name, estimator=estimator)
-                    | dict(zip(("value", "low", "high"), numbers, strict=True))
-                    | dict(
-                        leads=estimator == finding.estimator, verdict=finding.verdict, rank=ranks.get(name)
-                    )
-                    | dict(
-                        uncovered=finding.coverage.unsupported,
-                        effective_sample_size=finding.effective_sample_size,
-                    )
-                    | dict(
-                        behavior_value=self.behavior.value,
-                        gamma=self.behavior.gamma,
-                        horizon=self.behavior.horizon,
-                    )
-                    | dict(note=finding.note(estimator), reason=finding.reason, next_step=finding.next_step)
+                low, high = estimate.interval(self.level) if estimate else (math.nan, math.nan)
+                row = dict(
+                    policy=name,
+                    estimator=estimator,
+                    value=estimate.value if estimate else math.nan,
+                    low=low,
+                    high=high,
+                    leads=estimator == finding.estimator,
+                    verdict=finding.verdict,
+                    rank=ranks.get(name),
+                    uncovered=finding.coverage.unsupported,
+                    effective_sample_size=finding.effective_sample_size,
+                    behavior_value=self.behavior.value,
+                    gamma=self.behavior.gamma,
+                    horizon=self.behavior.horizon,
+                    note=finding.note(estimator),
+                    reason=finding.reason,
+                    next_step=finding.next_step,
                 )
+                rows.append(row)
         return pd.DataFrame(rows).astype({"rank": "Int64"})
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":

@@ -17,9 +17,10 @@ from ope.bootstrap import of_mean
 from ope.bounds import Terms
 from ope.envs.batch import BatchEnv
 from ope.estimate import Estimate, standard_error
-from ope.log import Log, check_size
+from ope.log import Log
 from ope.policies import Policy, check_policy, conform
 from ope.question import check_question, steps_that_count
+from ope.validation import check_size
 
 MAX_EPISODE_STEPS = 100_000  # where nothing else bounds an episode
 STATELESS_WRAPPERS = (wrappers.TimeLimit, wrappers.OrderEnforcing, wrappers.PassiveEnvChecker)

@@ -8,11 +8,11 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import combinations
+from typing import NamedTuple
 
 from ope.estimate import Estimate, difference
 from ope.evidence import DR, FQE, IS, Evidence
 from ope.formatting import listing, rounded
-from ope.question import steps_that_count
 
 BETTER, WORSE, UNCLEAR, UNRELIABLE = "better", "worse", "can't tell", "unreliable"
 MOST_BLIND = 0.01  # of the target's steps that may follow actions which the behavior policy avoids
@@ -52,12 +52,13 @@ class Finding(Evidence):
         return self.verdict != UNRELIABLE and len(self.trusted) > 1
 
 
-def judge(evidence: Evidence, baseline: Estimate, spread: float, level: float, candidates: int) -> Finding:
-    """spread: the range of the logged returns. candidates: the policies that share the chance of an error."""
-    # An outcome with a chance of 1 in n may well be missing from n episodes, however alike they look.
-    # An episode that runs far past what the question counts is as good as several.
-    counted = steps_that_count(baseline.gamma, baseline.horizon, tolerance=0.01)
-    floor = spread / max(evidence.episodes, evidence.steps / counted)
+def judge(
+    evidence: Evidence, baseline: Estimate, spread: float, floor: float, level: float, candidates: int
+) -> Finding:
+    """spread: the range of the logged returns. floor: the least standard error to believe.
+
+    candidates: the policies that share the chance of an error.
+    """
     widened = {
         name: replace(e, standard_error=max(e.standard_error, floor))
         for name, e in evidence.estimates.items()
@@ -65,7 +66,7 @@ def judge(evidence: Evidence, baseline: Estimate, spread: float, level: float, c
     evidence = replace(evidence, estimates=widened)
     lead = _lead(evidence.trusted, level)
     gain = difference(widened[lead], baseline)
-    doubt = next(_doubts(evidence, lead, spread, level), None)
+    doubt = _doubt(evidence, lead, spread, level)
     verdict, reason, next_step = doubt or _comparison(evidence, lead, gain, 1 - (1 - level) / candidates)
     return Finding(
         **vars(evidence), estimator=lead, gain=gain, verdict=verdict, reason=reason, next_step=next_step
@@ -81,39 +82,44 @@ def _lead(trusted: dict[str, Estimate], level: float) -> str:
     return next((name for name in (DR, FQE, IS) if name in trusted), FQE)
 
 
-def _doubts(evidence: Evidence, lead: str, spread: float, level: float) -> Iterator[Words]:
-    trusted, blind = evidence.trusted, evidence.coverage.blind
-    if lead not in trusted:
-        yield UNRELIABLE, evidence.note(FQE), CLOSER
-    low, high = trusted[lead].interval(level)
+def _doubt(evidence: Evidence, lead: str, spread: float, level: float) -> Words | None:
+    if lead not in evidence.trusted:
+        return UNRELIABLE, evidence.note(FQE), CLOSER
+    blind, (low, high) = evidence.coverage.blind, evidence.estimates[lead].interval(level)
     if blind > MOST_BLIND or blind * spread > (high - low) / 2:
-        yield (
-            UNRELIABLE,
-            f"{blind:.1%} of the estimate rests on actions that the behavior policy avoids there.",
-            RESTRICT,
-        )
+        reason = f"{blind:.1%} of the estimate rests on actions that the behavior policy avoids there."
+        return UNRELIABLE, reason, RESTRICT
+    for a, b in _should_overlap(evidence, lead, level):
+        if max(a.low, b.low) - min(a.high, b.high) > 1e-6 * max(abs(a.value), abs(b.value)):
+            first, second = rounded([a.value, b.value], high - low)
+            reason = f"{a.name} says {first} and {b.name} says {second}: too far apart for luck."
+            return UNRELIABLE, reason, DIAGNOSE
+    return None
 
-    ranges = {name: (estimate.value, *estimate.interval(level)) for name, estimate in trusted.items()}
-    pairs = list(combinations(ranges.items(), 2))
-    if lead == FQE:  # weights that can't give a value may still refute one
-        for name, early in evidence.early.items():
-            pairs.append(((FQE, ranges[FQE]), (name, (early.value, *early.interval(0.99)))))
-        if DR in evidence.estimates and evidence.effective_sample_size >= FEWEST_EPISODES:
-            rough = evidence.estimates[DR]
-            pairs.append(
-                (
-                    (FQE, (trusted[FQE].value,) * 3),
-                    ("DR, rough as it is,", (rough.value, *rough.interval(0.99))),
-                )
-            )
-    for (one, (a, a_low, a_high)), (other, (b, b_low, b_high)) in pairs:
-        if max(a_low, b_low) - min(a_high, b_high) > 1e-6 * max(abs(a), abs(b)):
-            first, second = rounded([a, b], high - low)
-            yield (
-                UNRELIABLE,
-                f"{one} says {first} and {other} says {second}: too far apart for luck.",
-                DIAGNOSE,
-            )
+
+class _Range(NamedTuple):
+    name: str
+    value: float
+    low: float
+    high: float
+
+    @classmethod
+    def of(cls, name: str, estimate: Estimate, level: float) -> "_Range":
+        return cls(name, estimate.value, *estimate.interval(level))
+
+
+def _should_overlap(evidence: Evidence, lead: str, level: float) -> Iterator[tuple[_Range, _Range]]:
+    ranges = {name: _Range.of(name, estimate, level) for name, estimate in evidence.trusted.items()}
+    yield from combinations(ranges.values(), 2)
+    if lead != FQE:
+        return
+    # Weights that can't give a value may still refute one.
+    fitted = ranges[FQE]
+    for name, early in evidence.early.items():
+        yield fitted, _Range.of(name, early, 0.99)
+    if DR in evidence.estimates and evidence.effective_sample_size >= FEWEST_EPISODES:
+        point = fitted._replace(low=fitted.value, high=fitted.value)
+        yield point, _Range.of("DR, rough as it is,", evidence.estimates[DR], 0.99)
 
 
 def _comparison(evidence: Evidence, lead: str, gain: Estimate, level: float) -> Words:

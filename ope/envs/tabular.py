@@ -11,9 +11,10 @@ from numpy.typing import ArrayLike
 
 from ope.arrays import Array, check_distributions, draw, one_blas_thread
 from ope.envs.batch import BatchEnv
-from ope.log import Log, check_size
+from ope.log import Log
 from ope.policies import Policy, check_policy, choices_like
 from ope.question import check_question
+from ope.validation import check_size
 
 
 class TabularMDP(BatchEnv):

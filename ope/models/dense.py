@@ -73,6 +73,10 @@ class Transitions:
         known = np.flatnonzero(self.weights)
         return known[sample_rows(len(known), most, rng)]
 
+    def distinct(self, rows: Array) -> tuple[Array, Array]:
+        """One step of each kind among `rows`, and which of those stands for each row."""
+        return np.unique(self.examples[self.kinds[rows]], return_inverse=True)
+
     def pair_features(self, features: Features, rows: Array) -> Array:
         """F."""
         return features(self.observations[rows], self.log.actions[rows])
@@ -85,9 +89,8 @@ class Transitions:
 
     def probe(self, features: Features, rng: np.random.Generator) -> tuple[Array, Array]:
         """F and G for a random sample of steps, large enough to measure their noise."""
-        kinds, repeats = np.unique(self.kinds[self.sample(4096, rng)], return_inverse=True)
-        pairs, nexts = self._both_features(features, kinds)
-        return pairs[repeats], nexts[repeats]
+        rows, repeats = self.distinct(self.sample(4096, rng))
+        return self.pair_features(features, rows)[repeats], self.next_features(features, rows)[repeats]
 
     def coverage(self, shares: Array) -> Coverage:
         """Check the target where it starts, and where the steps lead that pull on the estimate."""

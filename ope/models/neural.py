@@ -140,7 +140,7 @@ def _targets(
     """[rows, HEADS] standardized TD targets, from one step to go up to the solution's horizon."""
     to_go = np.geomspace(1, solution.horizon, HEADS).round().astype(int) - 1
     later = solution.later[::-1][np.minimum(to_go, len(solution.later) - 1)]
-    distinct, repeats = np.unique(transitions.examples[transitions.kinds[rows]], return_inverse=True)
+    distinct, repeats = transitions.distinct(rows)
     blocks = map_blocks(
         lambda some: transitions.next_features(features, some) @ later.T, distinct, BLOCK, THREADS
     )
